@@ -1,13 +1,10 @@
 // Plays many seeded histories, on every core. See docs/guarantees.md.
 import { fork } from 'node:child_process';
-import { mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { fileURLToPath, pathToFileURL } from 'node:url';
 import { InvalidArgumentError, Option, program } from 'commander';
-import { build } from 'esbuild';
+import { bundle } from '../test/simulation/bundle.js';
 import { GUARDS } from '../test/simulation/guards.js';
-
-const root = fileURLToPath(new URL('..', import.meta.url));
 
 function count(text) {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Give a whole number.');
@@ -30,33 +27,7 @@ const { histories, from, seed, shrink, trace, without, jobs } = program
   .parse()
   .opts();
 
-/** Edits the guard out of the bundle. The source stays as it is. */
-const removeGuard = {
-  name: 'remove-guard',
-  setup({ onLoad }) {
-    const { file, from: guard, to } = GUARDS[without];
-    onLoad({ filter: new RegExp(`${file}$`) }, ({ path }) => {
-      const source = readFileSync(path, 'utf8');
-      if (!source.includes(guard)) throw new Error(`${file} no longer contains: ${guard}`);
-      return { contents: source.replace(guard, to), loader: 'ts' };
-    });
-  },
-};
-
-mkdirSync(`${root}.cache`, { recursive: true });
-const entry = `${root}test/simulation/main.ts`;
-const outfile = `${root}.cache/simulation-${process.pid}.mjs`;
-await build({
-  entryPoints: [entry],
-  outfile,
-  bundle: true,
-  format: 'esm',
-  platform: 'node',
-  packages: 'external',
-  // Fixtures are found from the source's place, not the bundle's.
-  define: { 'import.meta.url': JSON.stringify(pathToFileURL(entry).href) },
-  plugins: without ? [removeGuard] : [],
-});
+const outfile = await bundle('test/simulation/main.ts', GUARDS[without]);
 
 const single = seed !== undefined;
 const step = single ? 1 : Math.max(1, jobs);
