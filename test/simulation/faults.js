@@ -1,0 +1,66 @@
+/** For each history in `test/fixtures/histories`, the edit that puts its fault back, and what that breaks. */
+export const FAULTS = {
+  // With only parts left, the hostname that the Service shows is taken for another controller's.
+  'builds-again-when-balancer-and-ledger-are-lost': {
+    file: 'lib/control/service/recover.ts',
+    from: 'state.hostnames = service.hostnames.map((hostname) => hostname.toLowerCase());',
+    to: '',
+    breaks: /^At rest: .*ServedByAnotherController/,
+  },
+  // Parts without a load balancer prove nothing, so the Service tries to adopt one that is gone.
+  'builds-again-when-adopted-balancer-and-ledger-are-lost': {
+    file: 'lib/control/service/recover.ts',
+    from: 'if (last && state.hostnames.length === 0 &&',
+    to: 'if (false &&',
+    breaks: /^At rest: .*AdoptionRefused/,
+  },
+  // A listener moves to targets that admit only the backend group, before that is attached.
+  'attaches-backend-group-before-port-gains-tls': {
+    file: 'lib/plan/stack.ts',
+    from: 'planEarlyBackend(desired, view)',
+    to: '[]',
+    breaks: /^After ModifyListener: outage/,
+  },
+  // Standby target groups are watched on the serving stack only, so an incoming one never settles.
+  'finishes-replacement-whose-target-type-changes': {
+    file: 'lib/control/service/health.ts',
+    from: 'standbyGroups(stack).length > 0',
+    to: "stack.phase === 'serving' && standbyGroups(stack).length > 0",
+    breaks: /^At rest: .* resources, not/,
+  },
+  // The same fault, met on a shared NLB.
+  'finishes-shared-replacement-whose-target-type-changes': {
+    file: 'lib/control/service/health.ts',
+    from: 'standbyGroups(stack).length > 0',
+    to: "stack.phase === 'serving' && standbyGroups(stack).length > 0",
+    breaks: /^At rest: .* resources, not/,
+  },
+  // A listener moves to a group that is empty because its targets are not let in yet.
+  'moves-no-listener-to-targets-that-wait-for-their-rule': {
+    file: 'lib/control/service/converge.ts',
+    from: 'leadsNowhere(step, desired, aim)',
+    to: 'false',
+    breaks: /^After ModifyListener: outage/,
+  },
+  // What a resync retained for a Service that it took for gone stays retained.
+  'gives-balancer-back-to-service-taken-for-gone': {
+    file: 'lib/control/service/reconcile.ts',
+    from: 'reclaim(job);',
+    to: '',
+    breaks: /^At rest: .* resources, not/,
+  },
+  // A resync remembers an adoption only if no load balancer stands, so not after a replacement.
+  'removes-old-finalizer-after-replacement-and-lost-ledger': {
+    file: 'lib/control/service/recover.ts',
+    from: '!last || !owed',
+    to: '!last || state.stacks.some(({ view }) => view.loadBalancer) || !owed',
+    breaks: /^At rest: .* still bears/,
+  },
+  // Ranges for an internal NLB without groups are granted while the public one still stands.
+  'lets-no-new-range-in-through-outgoing-public-balancer': {
+    file: 'lib/control/service/phases.ts',
+    from: 'wouldExposeOldOne(job, wanted)',
+    to: 'false',
+    breaks: /^After \w+: exposure/,
+  },
+};
