@@ -1,4 +1,4 @@
-import { createDeleteSecurityGroupHandler } from '../lib/control/delete-security-group.js';
-import { lambdaHandler } from '../lib/control/runtime.js';
+import { createDeleteSecurityGroupHandler } from '../lib/control/handlers/delete-security-group.js';
+import { lambdaHandler } from '../lib/control/runtime/runtime.js';
 
 export const handler = lambdaHandler(createDeleteSecurityGroupHandler);

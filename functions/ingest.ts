@@ -1,4 +1,4 @@
-import { createIngestHandler } from '../lib/control/ingest/handler.js';
-import { lambdaHandler } from '../lib/control/runtime.js';
+import { createIngestHandler } from '../lib/control/handlers/ingest/handler.js';
+import { lambdaHandler } from '../lib/control/runtime/runtime.js';
 
 export const handler = lambdaHandler(createIngestHandler);

@@ -1,4 +1,4 @@
-import { createReconcileHandler } from '../lib/control/reconcile.js';
-import { lambdaHandler } from '../lib/control/runtime.js';
+import { createReconcileHandler } from '../lib/control/handlers/reconcile.js';
+import { lambdaHandler } from '../lib/control/runtime/runtime.js';
 
 export const handler = lambdaHandler(createReconcileHandler);

@@ -1,4 +1,4 @@
-import { lambdaHandler } from '../lib/control/runtime.js';
-import { createSweepHandler } from '../lib/control/sweep.js';
+import { createSweepHandler } from '../lib/control/handlers/sweep/handler.js';
+import { lambdaHandler } from '../lib/control/runtime/runtime.js';
 
 export const handler = lambdaHandler(createSweepHandler);

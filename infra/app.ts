@@ -1,5 +1,5 @@
 import { App } from 'aws-cdk-lib';
-import { printableLines, printWarning } from '../lib/cli/terminal.js';
+import { printableLines, printWarning } from '../lib/cli/common/terminal.js';
 import { loadFleet } from '../lib/config/fleet.js';
 import { InputError } from '../lib/config/input-error.js';
 import { addFleetStacks } from './fleet-stacks.js';

@@ -1,7 +1,7 @@
 import { Stack } from 'aws-cdk-lib';
 import { ManagedPolicy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
-import { operatorStatements } from '../lib/cli/operator/permissions.js';
+import { operatorStatements } from '../lib/cli/common/permissions.js';
 import { infrastructureNames } from '../lib/config/names.js';
 import { acknowledge } from './acknowledge.js';
 

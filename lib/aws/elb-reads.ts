@@ -1,7 +1,7 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { chunks } from '../messages/chunks.js';
+import type { Target, TargetGroupView } from '../model/observed.js';
 import type { Tags } from '../model/spec.js';
-import type { Target, TargetGroupView } from '../model/view.js';
 import { allPages, type Cloud } from './cloud.js';
 import { unless } from './errors.js';
 import { fromPairs, fromTarget } from './shapes.js';

@@ -4,10 +4,10 @@ import { DescribeTargetGroupsCommand } from '@aws-sdk/client-elastic-load-balanc
 import type { ClusterSettings } from '../config/settings.js';
 import type { ServiceSnapshot } from '../messages/snapshots.js';
 import { isCidr } from '../model/cidr.js';
+import { type LoadBalancerView, sortedSet, type View } from '../model/observed.js';
 import type { InheritedRule, Resource } from '../model/records.js';
 import type { Tags } from '../model/spec.js';
 import { LBC_TAG, TAG } from '../model/tags.js';
-import { type LoadBalancerView, sortedSet, type View } from '../model/view.js';
 import { groupsOfOtherClassics, readClassic } from './classic/read.js';
 import { allPages, type Cloud } from './cloud.js';
 import { readLoadBalancer, readTags } from './elb-reads.js';

@@ -1,6 +1,5 @@
 /** What takes a call for each resource. Only the settings that Fairlead has set are read. */
 import { DescribeCapacityReservationCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
-import type { Attributes } from '../model/spec.js';
 import {
   type LoadBalancerView,
   type Managed,
@@ -8,7 +7,8 @@ import {
   type TargetSet,
   targetKey,
   type View,
-} from '../model/view.js';
+} from '../model/observed.js';
+import type { Attributes } from '../model/spec.js';
 import { readAttributes } from './attributes.js';
 import { readClassicAttributes } from './classic/read.js';
 import type { Cloud } from './cloud.js';

@@ -1,7 +1,8 @@
 /** Reads a stack back from AWS. Each resource is found by its own recorded name, not through another. */
+
+import type { View } from '../model/observed.js';
 import type { Resource, Stack } from '../model/records.js';
 import type { Tags } from '../model/spec.js';
-import type { View } from '../model/view.js';
 import { readClassic } from './classic/read.js';
 import type { Cloud } from './cloud.js';
 import {

@@ -10,8 +10,8 @@ import {
   RevokeSecurityGroupIngressCommand,
 } from '@aws-sdk/client-ec2';
 import { chunks } from '../messages/chunks.js';
+import type { FrontendView } from '../model/observed.js';
 import type { IngressRule, Tags } from '../model/spec.js';
-import type { FrontendView } from '../model/view.js';
 import { allPages, type Cloud } from './cloud.js';
 import { type ErrorKind, unless } from './errors.js';
 import { fromGroupRule, fromPairs, fromPermissions, toPairs, toPermission } from './shapes.js';

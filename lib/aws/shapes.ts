@@ -2,8 +2,8 @@
 import type { IpPermission, SecurityGroupRule } from '@aws-sdk/client-ec2';
 import type * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { familyOf, normalizeAddress, normalizeCidr } from '../model/cidr.js';
+import type { ListenerView, LoadBalancerView, Target, TargetGroupView } from '../model/observed.js';
 import type { HealthCheck, IngressRule, SubnetMapping, Tags } from '../model/spec.js';
-import type { ListenerView, LoadBalancerView, Target, TargetGroupView } from '../model/view.js';
 
 interface Pair {
   Key?: string;

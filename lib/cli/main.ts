@@ -2,21 +2,21 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { InputError } from '../config/input-error.js';
-import { registerDemo } from './demo.js';
-import { registerExplain } from './explain.js';
-import { registerInit } from './init.js';
-import { registerInstall } from './install.js';
-import { registerLeaks } from './leaks.js';
-import { registerLocal } from './local.js';
-import { registerPlan } from './plan.js';
-import { registerRebind } from './rebind.js';
-import { registerRecover } from './recover.js';
-import { registerRedrive } from './redrive.js';
-import { registerRelease } from './release.js';
-import { registerRetire } from './retire.js';
-import { registerStatus } from './status.js';
-import { printableLines } from './terminal.js';
-import { registerVerify } from './verify.js';
+import { printableLines } from './common/terminal.js';
+import { registerDemo } from './demo/command.js';
+import { registerExplain } from './explain/command.js';
+import { registerInit } from './init/command.js';
+import { registerInstall } from './install/command.js';
+import { registerLeaks } from './leaks/command.js';
+import { registerLocal } from './local/command.js';
+import { registerPlan } from './plan/command.js';
+import { registerRebind } from './rebind/command.js';
+import { registerRecover } from './recover/command.js';
+import { registerRedrive } from './redrive/command.js';
+import { registerRelease } from './release/command.js';
+import { registerRetire } from './retire/command.js';
+import { registerStatus } from './status/command.js';
+import { registerVerify } from './verify/command.js';
 
 // The SDK's notice about its future releases is nothing that a user of this command can act on.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';

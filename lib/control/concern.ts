@@ -2,9 +2,9 @@ import pLimit from 'p-limit';
 import type { ClusterSettings } from '../config/settings.js';
 import { sameValue } from '../messages/hash.js';
 import { FINALIZER } from '../messages/names.js';
+import { matchRow } from '../model/profiles.js';
 import { holdsAnything, type ServiceRecord } from '../model/records.js';
-import { matchRow } from '../model/rows.js';
-import type { Scope } from './scope.js';
+import type { Scope } from './runtime/scope.js';
 
 /** Whether Fairlead has anything to do for this Service, or anything of its own to take back. */
 export function concernsFairlead(record: ServiceRecord, settings: ClusterSettings): boolean {

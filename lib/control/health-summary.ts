@@ -6,7 +6,7 @@ import { PROGRESS_REASONS } from '../model/conditions.js';
 import type { HealthSummary, ServiceRecord, Tally } from '../model/records.js';
 import { BRAKE } from '../model/targets.js';
 import { NO_NODES } from './nodes.js';
-import type { Scope } from './scope.js';
+import type { Scope } from './runtime/scope.js';
 import { NOT_HEALTHY } from './service/health.js';
 
 /** The cluster's record is written every minute, and billed by the kilobyte. */

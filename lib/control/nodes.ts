@@ -5,12 +5,12 @@ import { KEEP } from '../ledger/ledger.js';
 import { hashOf } from '../messages/hash.js';
 import { LIMITS } from '../messages/limits.js';
 import { instanceIdOf, membersOf } from '../model/nodes.js';
+import { sortedSet } from '../model/observed.js';
 import type { Member, MembersRecord, NodesRecord } from '../model/records.js';
 import type { Problem } from '../model/spec.js';
-import { sortedSet } from '../model/view.js';
 import { wakeServices } from './concern.js';
-import type { Run } from './run.js';
-import { NEW_NODES, type Scope } from './scope.js';
+import type { Run } from './runtime/run.js';
+import { NEW_NODES, type Scope } from './runtime/scope.js';
 
 export const NO_NODES: Problem = {
   reason: 'NodesMissing',

@@ -4,19 +4,19 @@ import { findInheritedRules, readStanding } from '../aws/inherited.js';
 import { resolvePlacement } from '../aws/network.js';
 import { Refusal } from '../aws/refusal.js';
 import type { Ledger } from '../ledger/ledger.js';
+import { needsOf } from '../model/access.js';
 import { buildSpec } from '../model/build-spec.js';
-import { needsOf } from '../model/grants.js';
-import { applyHoldbacks, describeHoldback, withHeldSubnets } from '../model/holdback.js';
+import { applyHoldbacks, describeHoldback, withHeldSubnets } from '../model/deferred-changes.js';
 import { comparableTo } from '../model/infer.js';
 import { frontendGroupName } from '../model/names.js';
+import { emptyView, listeningPorts, type Target, type View, without } from '../model/observed.js';
 import { checkAdoptionAllowed, readPolicies } from '../model/policies.js';
+import { rowFor } from '../model/profiles.js';
 import type { Holdback, Resource, Stack } from '../model/records.js';
 import { replacementOf } from '../model/replacement.js';
-import { rowFor } from '../model/rows.js';
 import type { Blueprint, Problem } from '../model/spec.js';
 import { type ClusterIdentity, TAG } from '../model/tags.js';
 import { type Selection, selectTargets } from '../model/targets.js';
-import { emptyView, listeningPorts, type Target, type View, without } from '../model/view.js';
 import { describeRule } from '../plan/describe.js';
 import { planStack, planTeardown } from '../plan/stack.js';
 import type { Desired, Step } from '../plan/steps.js';
@@ -24,7 +24,6 @@ import { placedKey, wantedRules } from '../plan/target-rules.js';
 import { findCandidate } from './adoption/candidate.js';
 import { compareWithLive } from './adoption/compare.js';
 import { adoptionTags } from './adoption/tags.js';
-import { checkPortsAreFree, readHost } from './host.js';
 import {
   fromLedger,
   fromTags,
@@ -34,6 +33,7 @@ import {
   type Reader,
   withNodePorts,
 } from './preview/live.js';
+import { checkPortsAreFree, readHost } from './shared-nlb/read.js';
 
 /** Shown in place of the ID of a backend group that does not exist yet. */
 const NEW_BACKEND = "the cluster's backend group";

@@ -1,4 +1,4 @@
-import type { Log } from '../control/runtime.js';
+import type { Log } from '../control/runtime/runtime.js';
 
 /** A log of single lines. Only warnings and errors are written unless it is `verbose`. */
 export function lineLog(write: (line: string) => void, verbose = false): Log {

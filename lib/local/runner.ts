@@ -7,8 +7,8 @@ import {
   createIngestHandler,
   createReconcileHandler,
   createSweepHandler,
-} from '../control/handlers.js';
-import { createRuntime, type Log } from '../control/runtime.js';
+} from '../control/handlers/index.js';
+import { createRuntime, type Log } from '../control/runtime/runtime.js';
 import type { Cluster } from '../forwarder/ports.js';
 import { runForwarder } from '../forwarder/run.js';
 import { SqsQueues } from '../forwarder/sqs-queues.js';

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { loadFleet, selectCluster } from '../config/fleet.js';
 import { InputError } from '../config/input-error.js';
-import type { Log } from '../control/runtime.js';
+import type { Log } from '../control/runtime/runtime.js';
 import { kubeconfigAccess } from '../forwarder/kubernetes/access.js';
 import { KubernetesCluster } from '../forwarder/kubernetes/kubernetes-cluster.js';
 import { type Cluster, reasonOf } from '../forwarder/ports.js';

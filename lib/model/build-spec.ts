@@ -3,20 +3,20 @@ import type { ServiceSnapshot } from '../messages/snapshots.js';
 import type { BalancerKind } from './annotations/exclusions.js';
 import { Annotations } from './annotations/reader.js';
 import { GENERAL, OWNERSHIP, SECURITY } from './annotations/table.js';
-import { buildClassic } from './build/classic.js';
-import type { Context, Host, Shape } from './build/context.js';
-import { loadBalancerAttributes, nodeSelector, userTags } from './build/extras.js';
-import { buildListeners } from './build/listeners.js';
-import { buildNetwork } from './build/network.js';
-import { targetTypeOf } from './build/ports.js';
-import { buildSecurity } from './build/security.js';
-import { buildShared } from './build/shared.js';
 import { Findings } from './findings.js';
-import { namesHost } from './rows.js';
+import { namesHost } from './profiles.js';
+import { buildClassic } from './spec/classic.js';
+import type { Context, Host, Shape } from './spec/context.js';
+import { loadBalancerAttributes, nodeSelector, userTags } from './spec/extras.js';
+import { buildListeners } from './spec/listeners.js';
+import { buildNetwork } from './spec/network.js';
+import { targetTypeOf } from './spec/ports.js';
+import { buildSecurity } from './spec/security.js';
+import { buildShared } from './spec/shared.js';
 import type { Blueprint, Checked, LoadBalancerSpec, Row } from './spec.js';
 
-export type { Host } from './build/context.js';
-export { HEALTH_CHECK_CANNOT_PASS } from './build/health-warnings.js';
+export type { Host } from './spec/context.js';
+export { HEALTH_CHECK_CANNOT_PASS } from './spec/health-warnings.js';
 
 export interface BuildOptions {
   row: Row;

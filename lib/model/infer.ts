@@ -1,10 +1,10 @@
 /** What a load balancer was built from, worked out from AWS when the ledger cannot say. */
 import type { ServicePort } from '../messages/snapshots.js';
+import { BACKEND, formatGrant } from './access.js';
 import { isCidr } from './cidr.js';
-import { BACKEND, formatGrant } from './grants.js';
+import { type ClassicView, sortedSet, type View } from './observed.js';
 import type { Needs, Stack, TargetRule } from './records.js';
 import type { Blueprint, ClassicSpec, ListenerSpec, Protocol, Row, Security } from './spec.js';
-import { type ClassicView, sortedSet, type View } from './view.js';
 
 export interface Clues {
   row: Row;

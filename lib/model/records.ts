@@ -2,8 +2,8 @@
 import type { ServiceReply } from '../messages/replies.js';
 import type { Stamp } from '../messages/reports.js';
 import type { NodeSnapshot, ServiceSnapshot, SliceSnapshot } from '../messages/snapshots.js';
+import { emptyView, type View } from './observed.js';
 import type { Blueprint, IngressRule, Placement, Problem, Row, Tags } from './spec.js';
-import { emptyView, type View } from './view.js';
 
 /** A record that is reconciled. Its `state` is written only by the holder of its lease. */
 export interface Scheduled {

@@ -2,9 +2,9 @@
 import type { EndpointSnapshot, SliceSnapshot } from '../messages/snapshots.js';
 import { normalizeAddress } from './cidr.js';
 import { mostAreLost } from './nodes.js';
+import { type Target, targetKey } from './observed.js';
 import type { AddressFacts, Member } from './records.js';
 import type { ListenerSpec, LoadBalancerSpec, Problem, TargetGroupSpec } from './spec.js';
-import { type Target, targetKey } from './view.js';
 
 export interface WantedTarget extends Target {
   /** The security group that must admit the load balancer. */

@@ -1,8 +1,8 @@
 /** The load balancer itself: groups, subnets, addressing and capacity. */
 
-import { usesBackend } from '../model/grants.js';
+import { usesBackend } from '../model/access.js';
+import { type LoadBalancerView, sortedSet, type View, without } from '../model/observed.js';
 import type { LoadBalancerSpec, SubnetMapping } from '../model/spec.js';
-import { type LoadBalancerView, sortedSet, type View, without } from '../model/view.js';
 import { type Desired, FRONTEND, type Step } from './steps.js';
 
 const MOST_GROUPS = 5;

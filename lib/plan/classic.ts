@@ -1,7 +1,7 @@
 /** A Classic ELB's own steps. Its security group, claims and deletion are planned as an NLB's are. */
 import { sameValue } from '../messages/hash.js';
+import { type ClassicView, type View, without } from '../model/observed.js';
 import type { ClassicListener, ClassicSpec } from '../model/spec.js';
-import { type ClassicView, type View, without } from '../model/view.js';
 import type { Desired, Step } from './steps.js';
 
 /** Stands where an NLB's steps name a target group: a Classic ELB has one set of instances. */

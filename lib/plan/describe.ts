@@ -1,5 +1,5 @@
+import { type Target, targetKey } from '../model/observed.js';
 import type { IngressRule } from '../model/spec.js';
-import { type Target, targetKey } from '../model/view.js';
 import { FRONTEND, type Step, type StepOf } from './steps.js';
 
 /** The first few of a list, so that no message grows with the cluster. */

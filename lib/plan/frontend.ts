@@ -1,7 +1,7 @@
 /** The load balancer's own security group. Its inbound rules are made exact. */
 import { cidrsOverlap, familyOf, isCidr } from '../model/cidr.js';
+import { ruleKey, type View, without } from '../model/observed.js';
 import type { IngressRule } from '../model/spec.js';
-import { ruleKey, type View, without } from '../model/view.js';
 import { wantedTags } from './settings.js';
 import type { Desired, Step } from './steps.js';
 

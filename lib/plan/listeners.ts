@@ -1,15 +1,15 @@
 /** Listeners, and the target groups behind them. */
 import { sameValue } from '../messages/hash.js';
 import { targetGroupName } from '../model/names.js';
-import type { ListenerSpec, LoadBalancerSpec } from '../model/spec.js';
-import { LBC_TAG, type StackIdentity, TAG } from '../model/tags.js';
 import {
   type Managed,
   type TargetGroupView,
   targetKey,
   type View,
   without,
-} from '../model/view.js';
+} from '../model/observed.js';
+import type { ListenerSpec, LoadBalancerSpec } from '../model/spec.js';
+import { LBC_TAG, type StackIdentity, TAG } from '../model/tags.js';
 import { planAttributes, planTags, wantedTags } from './settings.js';
 import type { Desired, Step } from './steps.js';
 

@@ -1,8 +1,8 @@
 /** Attributes and tags: Fairlead resets what it once set, and leaves the rest alone. */
 import { attributeDefault } from '../model/attributes.js';
+import type { Managed } from '../model/observed.js';
 import type { Attributes, Protocol, Tags } from '../model/spec.js';
 import { type Role, TAG, tagsFor } from '../model/tags.js';
-import type { Managed } from '../model/view.js';
 import type { Desired, Step, StepOf, Subject } from './steps.js';
 
 export function planAttributes(

@@ -1,8 +1,8 @@
 /** Desired and observed → ordered steps. After each one, what both allow is still reachable. */
 import { loadBalancerName } from '../model/names.js';
+import { listeningPorts, ruleKey, type View, without } from '../model/observed.js';
 import type { Resource } from '../model/records.js';
 import type { ClassicListener, ClassicSpec, IngressRule } from '../model/spec.js';
-import { listeningPorts, ruleKey, type View, without } from '../model/view.js';
 import {
   planCapacity,
   planEarlyBackend,

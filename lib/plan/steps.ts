@@ -1,3 +1,4 @@
+import type { Target } from '../model/observed.js';
 import type {
   Attributes,
   Blueprint,
@@ -10,7 +11,6 @@ import type {
   Tags,
 } from '../model/spec.js';
 import type { StackIdentity } from '../model/tags.js';
-import type { Target } from '../model/view.js';
 
 /** Stands for the stack's own security group, which has no ID until it is created. */
 export const FRONTEND = 'frontend';

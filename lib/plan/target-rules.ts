@@ -1,7 +1,7 @@
 /** Claims → the rules on node and pod security groups. */
-import { BACKEND, type Grant, parseGrant } from '../model/grants.js';
+import { BACKEND, type Grant, parseGrant } from '../model/access.js';
+import { ruleKey } from '../model/observed.js';
 import type { Needs, TargetRule } from '../model/records.js';
-import { ruleKey } from '../model/view.js';
 
 export type PlacedRule = Pick<TargetRule, 'group' | 'rule'>;
 

@@ -1,6 +1,6 @@
 /** Enough of CloudWatch to judge the synthesized alarms against a virtual world. */
 import { vi } from 'vitest';
-import { emfPublisher } from '../../lib/control/metrics.js';
+import { emfPublisher } from '../../lib/control/runtime/metrics.js';
 import { lazily, resolved, resourcesOf } from '../infra/templates.js';
 
 const stacks = lazily(`account: "123456789012"

@@ -5,7 +5,7 @@ import { CONTROLLERS, inherit } from '../migration/old-controllers.js';
 import { foreignBalancer, permission, setUp } from '../system/harness.js';
 import { recordRequests, requestsOf } from './cloud-requests.js';
 import { Iam } from './iam.js';
-import { adoptionTour, classicTour, networkTour, retainedTour, sharedTour } from './tours.js';
+import { adoptionTour, classicTour, networkTour, retainedTour, sharedTour } from './scenarios.js';
 
 const ROLE = 'fairlead_cluster_prod';
 

@@ -7,7 +7,7 @@ import { deploymentNames } from '../../lib/config/names.js';
 import { Ledger } from '../../lib/ledger/ledger.js';
 import { MemoryTable } from '../../lib/local/virtual/memory-table.js';
 import { hashOf } from '../../lib/messages/hash.js';
-import { formatGrant } from '../../lib/model/grants.js';
+import { formatGrant } from '../../lib/model/access.js';
 import * as names from '../../lib/model/names.js';
 import { tagsFor } from '../../lib/model/tags.js';
 

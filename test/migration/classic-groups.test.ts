@@ -1,8 +1,8 @@
 /** Classic ELBs: security groups, deletion, replacement and the operator's commands. */
 import { describe, expect, it } from 'vitest';
-import { explain } from '../../lib/cli/operator/explain.js';
-import { listLeaks } from '../../lib/cli/operator/leaks/list.js';
-import { mendLeaks } from '../../lib/cli/operator/leaks/mend.js';
+import { explain } from '../../lib/cli/explain/run.js';
+import { listLeaks } from '../../lib/cli/leaks/list.js';
+import { mendLeaks } from '../../lib/cli/leaks/repair.js';
 import { DELETE } from '../../lib/ledger/ledger.js';
 import { operatorOf, RETAIN } from '../operator/harness.js';
 import { INSIDER, OUTSIDER, usersGroup } from '../system/harness.js';

@@ -1,7 +1,7 @@
 /** Adoptions that meet a rival, or that AWS does not let through. */
 import { describe, expect, it } from 'vitest';
-import { listLeaks } from '../../lib/cli/operator/leaks/list.js';
-import { release } from '../../lib/cli/operator/release.js';
+import { listLeaks } from '../../lib/cli/leaks/list.js';
+import { release } from '../../lib/cli/release/run.js';
 import { operatorOf, PATIENCE, RETAIN, textOf } from '../operator/harness.js';
 import { service } from '../system/harness.js';
 import { denyWhatIsMissing } from '../system/iam-first.js';

@@ -1,8 +1,8 @@
 /** Adoption by ARN, and every adoption that is refused. */
 import { describe, expect, it } from 'vitest';
-import { listLeaks } from '../../lib/cli/operator/leaks/list.js';
-import { rebind } from '../../lib/cli/operator/rebind.js';
-import { release } from '../../lib/cli/operator/release.js';
+import { listLeaks } from '../../lib/cli/leaks/list.js';
+import { rebind } from '../../lib/cli/rebind/run.js';
+import { release } from '../../lib/cli/release/run.js';
 import { World } from '../../lib/local/virtual/world.js';
 import { operatorOf, PATIENCE, RETAIN, rebuild } from '../operator/harness.js';
 import { ccmService, drive, foreignBalancer, idsOf, service } from '../system/harness.js';

@@ -4,7 +4,7 @@ import { expect, it } from 'vitest';
 import { serviceOf } from '../../lib/cli/plan/services.js';
 import { readManifests } from '../../lib/local/manifests.js';
 import { buildSpec } from '../../lib/model/build-spec.js';
-import { matchRow } from '../../lib/model/rows.js';
+import { matchRow } from '../../lib/model/profiles.js';
 import { AWS, CERT, classicListeners, reasonsOf, settingsOf, textOf } from './builders.js';
 
 const FOLDER = new URL('../fixtures/manifests/', import.meta.url);

@@ -6,8 +6,8 @@ import { buildSpec } from '../../lib/model/build-spec.js';
 import { cidrContains } from '../../lib/model/cidr.js';
 import { place } from '../../lib/model/placement.js';
 import { readPolicies } from '../../lib/model/policies.js';
+import { matchRow } from '../../lib/model/profiles.js';
 import { replacementOf } from '../../lib/model/replacement.js';
-import { matchRow } from '../../lib/model/rows.js';
 import { AWS, build, CERT, port, serviceOf, settingsOf } from './builders.js';
 
 const RUNS = { seed: 7, numRuns: 1000 };

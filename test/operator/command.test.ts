@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { ask } from '../../lib/cli/operator/run.js';
+import { ask } from '../../lib/cli/common/operate.js';
 import { listenOnLoopback } from '../../lib/local/services/loopback.js';
 import { folderWith } from '../config/files.js';
 import { local } from '../local/command.js';

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { mendLeaks } from '../../lib/cli/operator/leaks/mend.js';
-import { rebind } from '../../lib/cli/operator/rebind.js';
-import { release } from '../../lib/cli/operator/release.js';
-import { retire } from '../../lib/cli/operator/retire.js';
+import { mendLeaks } from '../../lib/cli/leaks/repair.js';
+import { rebind } from '../../lib/cli/rebind/run.js';
+import { release } from '../../lib/cli/release/run.js';
+import { retire } from '../../lib/cli/retire/run.js';
 import { FINALIZER, MINUTE, service } from '../system/harness.js';
 import { PATIENCE, rebuild, serving } from './harness.js';
 

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { listLeaks } from '../../lib/cli/operator/leaks/list.js';
-import { mendLeaks } from '../../lib/cli/operator/leaks/mend.js';
-import { status } from '../../lib/cli/operator/status.js';
+import { listLeaks } from '../../lib/cli/leaks/list.js';
+import { mendLeaks } from '../../lib/cli/leaks/repair.js';
+import { status } from '../../lib/cli/status/run.js';
 import { DELETE } from '../../lib/ledger/ledger.js';
 import { MINUTE, service } from '../system/harness.js';
 import { operatorOf, PROTECTED, RETAIN, serving, textOf } from './harness.js';

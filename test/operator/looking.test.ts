@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { explain } from '../../lib/cli/operator/explain.js';
-import { status } from '../../lib/cli/operator/status.js';
+import { explain } from '../../lib/cli/explain/run.js';
+import { status } from '../../lib/cli/status/run.js';
 import { MINUTE, service, usersGroup } from '../system/harness.js';
 import { RETAIN, rebuild, serving, textOf } from './harness.js';
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { recover } from '../../lib/cli/operator/recover.js';
+import { recover } from '../../lib/cli/recover/run.js';
 import { MINUTE, service } from '../system/harness.js';
 import { PATIENCE, RETAIN, serving, textOf } from './harness.js';
 

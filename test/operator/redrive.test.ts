@@ -4,10 +4,10 @@ import {
   SendMessageCommand,
 } from '@aws-sdk/client-sqs';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { DeadLetterQueue } from '../../lib/cli/operator/dead-letters.js';
-import { redrive } from '../../lib/cli/operator/redrive.js';
+import { DeadLetterQueue } from '../../lib/cli/common/dead-letters.js';
+import { redrive } from '../../lib/cli/redrive/run.js';
 import { centralQueues, clusterQueues } from '../../lib/config/wiring.js';
-import { createRuntime } from '../../lib/control/runtime.js';
+import { createRuntime } from '../../lib/control/runtime/runtime.js';
 import { localClientConfig } from '../../lib/local/services/loopback.js';
 import { serveQueues } from '../../lib/local/services/queues.js';
 import { encodeMessage } from '../../lib/messages/codec.js';

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { retire } from '../../lib/cli/operator/retire.js';
-import { status } from '../../lib/cli/operator/status.js';
+import { retire } from '../../lib/cli/retire/run.js';
+import { status } from '../../lib/cli/status/run.js';
 import { DELETE } from '../../lib/ledger/ledger.js';
 import { drive, MINUTE, service } from '../system/harness.js';
 import { operatorOf, PATIENCE, PROTECTED, RETAIN, serving, textOf } from './harness.js';

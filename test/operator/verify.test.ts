@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { verify } from '../../lib/cli/operator/verify/run.js';
-import { findStrays } from '../../lib/control/strays.js';
+import { verify } from '../../lib/cli/verify/run.js';
+import { findStrays } from '../../lib/control/resync/strays.js';
 import { MINUTE } from '../system/harness.js';
 import { serving, textOf } from './harness.js';
 

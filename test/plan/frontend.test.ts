@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { cidrContains, familyOf } from '../../lib/model/cidr.js';
-import { ruleKey } from '../../lib/model/view.js';
+import { ruleKey } from '../../lib/model/observed.js';
 import { planFrontend } from '../../lib/plan/frontend.js';
 
 const QUOTA = 6;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { BACKEND, formatGrant } from '../../lib/model/grants.js';
+import { BACKEND, formatGrant } from '../../lib/model/access.js';
 import { carriers, placedKey, wantedRules } from '../../lib/plan/target-rules.js';
 
 const RUNS = { seed: 1, numRuns: 300 };

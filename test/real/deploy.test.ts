@@ -8,7 +8,7 @@ import { SSMClient } from '@aws-sdk/client-ssm';
 import { expect, inject, it, onTestFinished } from 'vitest';
 import { deploymentNames, infrastructureNames } from '../../lib/config/names.js';
 import { centralQueues, clusterQueues, FUNCTION_NAMES } from '../../lib/config/wiring.js';
-import { ssmSettings } from '../../lib/control/settings-store.js';
+import { ssmSettings } from '../../lib/control/runtime/settings.js';
 import { localClientConfig } from '../../lib/local/services/loopback.js';
 import { folderWith, ONE_CLUSTER } from '../config/files.js';
 import { fairlead } from '../install/command.js';

@@ -32,13 +32,13 @@ export const GUARDS = {
   },
   // A lost or restored ledger is believed.
   resync: {
-    file: 'lib/control/scope.ts',
+    file: 'lib/control/runtime/scope.ts',
     from: 'if (!cluster) return false;',
     to: 'return false;',
   },
   // Someone else's identical rule is revoked.
   'borrowed-rule': {
-    file: 'lib/control/shared/rules.ts',
+    file: 'lib/control/security-groups/rules.ts',
     from: 'found.filter((rule) => isOurs(run, rule))',
     to: 'found',
   },

@@ -1,6 +1,6 @@
+import type { ListenerView, LoadBalancerView, TargetGroupView } from '../../model/observed.js';
 import type { Resource, Stack } from '../../model/records.js';
 import type { StackIdentity } from '../../model/tags.js';
-import type { ListenerView, LoadBalancerView, TargetGroupView } from '../../model/view.js';
 import { readTags } from '../elb-reads.js';
 import type { Observer } from '../observe.js';
 import { nameTaken, tagsDisagree } from '../refusal.js';

@@ -1,4 +1,4 @@
-import { ruleKey, without } from '../../model/view.js';
+import { ruleKey, without } from '../../model/observed.js';
 import type { StepOf } from '../../plan/steps.js';
 import { createOnRecord, findResource } from '../resources.js';
 import { authorize, createGroup, revoke } from '../security-groups.js';

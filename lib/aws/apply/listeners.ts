@@ -1,6 +1,6 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
+import { type ListenerView, without } from '../../model/observed.js';
 import type { ListenerSpec } from '../../model/spec.js';
-import { type ListenerView, without } from '../../model/view.js';
 import { isSticky } from '../../plan/listeners.js';
 import type { StepOf } from '../../plan/steps.js';
 import { createOnRecord } from '../resources.js';

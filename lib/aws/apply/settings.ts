@@ -1,7 +1,12 @@
 import { CreateTagsCommand, DeleteTagsCommand } from '@aws-sdk/client-ec2';
 import { AddTagsCommand, RemoveTagsCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
+import type {
+  ListenerView,
+  LoadBalancerView,
+  Managed,
+  TargetGroupView,
+} from '../../model/observed.js';
 import type { Tags } from '../../model/spec.js';
-import type { ListenerView, LoadBalancerView, Managed, TargetGroupView } from '../../model/view.js';
 import type { StepOf, Subject } from '../../plan/steps.js';
 import { writeAttributes } from '../attributes.js';
 import type { Cloud } from '../cloud.js';

@@ -1,5 +1,5 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
-import type { Target } from '../../model/view.js';
+import type { Target } from '../../model/observed.js';
 import type { StepOf } from '../../plan/steps.js';
 import { createOnRecord } from '../resources.js';
 import { fromTargetGroup, toHealthCheck, toPairs, toTarget } from '../shapes.js';

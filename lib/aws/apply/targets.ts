@@ -1,5 +1,5 @@
 import { chunks } from '../../messages/chunks.js';
-import { type Target, type TargetSet, targetKey, without } from '../../model/view.js';
+import { type Target, type TargetSet, targetKey, without } from '../../model/observed.js';
 import { someOf } from '../../plan/describe.js';
 import type { StepOf } from '../../plan/steps.js';
 import { errorKind } from '../errors.js';

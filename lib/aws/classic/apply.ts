@@ -1,6 +1,6 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing';
+import { type ClassicView, type Target, without } from '../../model/observed.js';
 import type { Tags } from '../../model/spec.js';
-import { type ClassicView, type Target, without } from '../../model/view.js';
 import type { Step, StepOf } from '../../plan/steps.js';
 import { groupIds } from '../apply/balancer.js';
 import { type Applier, loadBalancerOf, present, recordDeleted } from '../apply/context.js';

@@ -1,6 +1,6 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing';
+import type { ClassicView, LoadBalancerView } from '../../model/observed.js';
 import type { Attributes } from '../../model/spec.js';
-import type { ClassicView, LoadBalancerView } from '../../model/view.js';
 import { allPages, type Cloud } from '../cloud.js';
 import { unless } from '../errors.js';
 import { fromPairs } from '../shapes.js';

@@ -1,7 +1,7 @@
 /** Between the Classic ELB API's shapes and ours. */
 import type * as elb from '@aws-sdk/client-elastic-load-balancing';
+import type { ClassicView, LoadBalancerView } from '../../model/observed.js';
 import type { Attributes, ClassicListener, Scheme, Tags } from '../../model/spec.js';
-import type { ClassicView, LoadBalancerView } from '../../model/view.js';
 
 // cloud-provider-aws's names, so that an adopted load balancer needs no change.
 export const PROXY_POLICY = 'k8s-proxyprotocol-enabled';

@@ -4,10 +4,10 @@ import { errorKind } from '../../aws/errors.js';
 import { loadFleet, selectCluster } from '../../config/fleet.js';
 import { InputError } from '../../config/input-error.js';
 import { infrastructureNames } from '../../config/names.js';
-import type { InstallOptions } from '../install.js';
-import { findStack } from '../operator/connect.js';
-import { explainFailure } from '../operator/failures.js';
-import { printLine } from '../terminal.js';
+import { findStack } from '../common/connect.js';
+import { explainFailure } from '../common/failures.js';
+import { printLine } from '../common/terminal.js';
+import type { InstallOptions } from './command.js';
 import { type ClusterOutputs, installScript } from './script.js';
 
 export async function runInstall(

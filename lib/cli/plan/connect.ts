@@ -11,8 +11,8 @@ import { deploymentNames } from '../../config/names.js';
 import { DynamoTable } from '../../ledger/dynamo-table.js';
 import { Ledger } from '../../ledger/ledger.js';
 import { quote } from '../../model/findings.js';
-import type { PlanOptions } from '../plan.js';
-import { printWarning } from '../terminal.js';
+import { printWarning } from '../common/terminal.js';
+import type { PlanOptions } from './command.js';
 
 const LOCAL_CREDENTIALS = { accessKeyId: 'local', secretAccessKey: 'local' };
 

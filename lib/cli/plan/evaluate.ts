@@ -7,7 +7,7 @@ import { GENERAL } from '../../model/annotations/table.js';
 import { buildSpec } from '../../model/build-spec.js';
 import { listOf, quote } from '../../model/findings.js';
 import { checkAdoptionAllowed, readPolicies } from '../../model/policies.js';
-import { candidateRow, matchRow } from '../../model/rows.js';
+import { candidateRow, matchRow } from '../../model/profiles.js';
 import type { Problem, Row } from '../../model/spec.js';
 import type { Diagnostic, ServiceReport } from './report.js';
 import type { WrittenService } from './services.js';

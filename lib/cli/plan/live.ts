@@ -5,10 +5,10 @@ import type { ClusterSettings } from '../../config/settings.js';
 import { type Preview, previewService } from '../../control/preview.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import { readPolicies } from '../../model/policies.js';
-import { matchRow } from '../../model/rows.js';
+import { matchRow } from '../../model/profiles.js';
 import type { Problem } from '../../model/spec.js';
 import { describeStep, isDisruptive } from '../../plan/describe.js';
-import type { PlanOptions } from '../plan.js';
+import type { PlanOptions } from './command.js';
 import { connectCloud, connectLedger } from './connect.js';
 import { type Planner, unclaimed, type Verdict } from './evaluate.js';
 

@@ -1,8 +1,8 @@
 import { loadFleet, selectCluster } from '../../config/fleet.js';
 import { InputError } from '../../config/input-error.js';
 import { CONTROLLERS, clusterSettingsSchema } from '../../config/settings.js';
-import type { PlanOptions } from '../plan.js';
-import { printLine, printWarning } from '../terminal.js';
+import { printLine, printWarning } from '../common/terminal.js';
+import type { PlanOptions } from './command.js';
 import { evaluate, type Planner, planOffline } from './evaluate.js';
 import { type Inputs, readInputs } from './inputs.js';
 import { renderReport } from './render.js';

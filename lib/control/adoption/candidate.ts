@@ -16,6 +16,7 @@ import type { ClusterSettings } from '../../config/settings.js';
 import type { Ledger } from '../../ledger/ledger.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import { inferBlueprint } from '../../model/infer.js';
+import { emptyView } from '../../model/observed.js';
 import {
   type Adoption,
   newStack,
@@ -26,7 +27,6 @@ import {
 } from '../../model/records.js';
 import type { Row, Tags } from '../../model/spec.js';
 import { LBC_TAG, TAG } from '../../model/tags.js';
-import { emptyView } from '../../model/view.js';
 import { checkTaggable } from './tags.js';
 
 export interface Adopter extends Omit<Observer, 'ownerTags'> {

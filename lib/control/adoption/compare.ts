@@ -8,11 +8,11 @@ import { resolvePlacement } from '../../aws/network.js';
 import type { ClusterSettings } from '../../config/settings.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import { attributeDefault } from '../../model/attributes.js';
-import { applyHoldbacks, findHoldbacks, SUBNETS } from '../../model/holdback.js';
+import { applyHoldbacks, findHoldbacks, SUBNETS } from '../../model/deferred-changes.js';
+import type { Managed } from '../../model/observed.js';
 import type { Holdback, Stack } from '../../model/records.js';
 import type { Attributes, LoadBalancerSpec, SubnetMapping } from '../../model/spec.js';
 import { LBC_TAG } from '../../model/tags.js';
-import type { Managed } from '../../model/view.js';
 
 export async function compareWithLive(
   {

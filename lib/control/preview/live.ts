@@ -8,7 +8,7 @@ import type { Ledger } from '../../ledger/ledger.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import type { ServiceRecord, Stack } from '../../model/records.js';
 import { type ClusterIdentity, ownerTags, type StackIdentity, TAG } from '../../model/tags.js';
-import { livesOf, rebuildStack } from '../rebuild.js';
+import { livesOf, rebuildStack } from '../resync/rebuild.js';
 
 export interface Reader {
   settings: ClusterSettings;

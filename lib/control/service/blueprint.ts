@@ -5,18 +5,18 @@ import { nameTaken } from '../../aws/refusal.js';
 import { sameValue } from '../../messages/hash.js';
 import { LIMITS } from '../../messages/limits.js';
 import { buildSpec } from '../../model/build-spec.js';
-import { applyHoldbacks, describeHoldback, withHeldSubnets } from '../../model/holdback.js';
+import { applyHoldbacks, describeHoldback, withHeldSubnets } from '../../model/deferred-changes.js';
+import { matchRow, oldControllerStillServes, rowFor } from '../../model/profiles.js';
 import type { Stack } from '../../model/records.js';
-import { matchRow, oldControllerStillServes, rowFor } from '../../model/rows.js';
 import type { Blueprint, Checked, LoadBalancerSpec } from '../../model/spec.js';
 import { bearsTags, ownerTags, TAG } from '../../model/tags.js';
 import { someOf } from '../../plan/describe.js';
+import { beginAdoption } from '../adoption/begin.js';
 import { compareWithLive } from '../adoption/compare.js';
-import { hostOf, readHost } from '../host.js';
-import { beginAdoption } from './adopt.js';
-import { hasTurn } from './budget.js';
+import { claimPorts } from '../shared-nlb/ports.js';
+import { hostOf, readHost } from '../shared-nlb/read.js';
 import { fail, type Job, stackIn, tended } from './context.js';
-import { claimPorts } from './ports.js';
+import { hasTurn } from './rate-limit.js';
 
 export const PROTECTION = 'deletion_protection.enabled';
 

@@ -1,10 +1,10 @@
 /** A wanted blueprint on its way into a stack: traffic moves only after its claim is acknowledged. */
 import { FINALIZER } from '../../messages/names.js';
+import { joinNeeds, NO_NEEDS, needsDuringSwap } from '../../model/access.js';
 import { PROGRESS } from '../../model/conditions.js';
-import { joinNeeds, NO_NEEDS, needsDuringSwap } from '../../model/grants.js';
+import { without } from '../../model/observed.js';
 import type { Needs, Stack } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
-import { without } from '../../model/view.js';
 import { covers, type Granted } from './claim.js';
 import { type Job, mayHaveBalancer, stackIn } from './context.js';
 import { type Destination, promote } from './phases.js';

@@ -1,7 +1,7 @@
 import { dropClaim, isAnswered, stateClaim } from '../../ledger/claims.js';
-import { isEmpty, joinNeeds, NO_NEEDS } from '../../model/grants.js';
+import { isEmpty, joinNeeds, NO_NEEDS } from '../../model/access.js';
+import { sortedSet, without } from '../../model/observed.js';
 import type { ClaimRecord, Needs } from '../../model/records.js';
-import { sortedSet, without } from '../../model/view.js';
 import type { Job } from './context.js';
 
 export type Granted = Pick<ClaimRecord, 'granted' | 'backendId' | 'refusal'>;

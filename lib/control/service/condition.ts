@@ -3,9 +3,9 @@ import { FINALIZER } from '../../messages/names.js';
 import type { Condition } from '../../messages/replies.js';
 import { HEALTH_CHECK_CANNOT_PASS } from '../../model/build-spec.js';
 import { PROGRESS } from '../../model/conditions.js';
+import { listeningPorts } from '../../model/observed.js';
 import type { Problem } from '../../model/spec.js';
 import { LBC_TAG } from '../../model/tags.js';
-import { listeningPorts } from '../../model/view.js';
 import { type Job, mayHaveBalancer, owesEarlierOwner, stackIn } from './context.js';
 
 const LONGEST_CONDITION = 4000;

@@ -3,7 +3,7 @@ import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import type { ServiceRecord, ServiceState, Stack } from '../../model/records.js';
 import type { Policies, Problem } from '../../model/spec.js';
 import type { StackIdentity } from '../../model/tags.js';
-import type { Run } from '../run.js';
+import type { Run } from '../runtime/run.js';
 
 export type Lane = 'create' | 'writes' | 'targets';
 

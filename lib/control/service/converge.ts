@@ -1,20 +1,20 @@
 /** Brings one stack in line with its blueprint, as far as it may be touched. */
 import { tagsDisagree } from '../../aws/refusal.js';
-import { grantsFor, stillAllowed, usesBackend } from '../../model/grants.js';
+import { grantsFor, stillAllowed, usesBackend } from '../../model/access.js';
 import { frontendGroupName } from '../../model/names.js';
+import { sortedSet, type Target, targetKey, type View, without } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
-import { sortedSet, type Target, targetKey, type View, without } from '../../model/view.js';
 import { describeStep, someOf } from '../../plan/describe.js';
 import { targetGroupFor } from '../../plan/listeners.js';
 import { planStack } from '../../plan/stack.js';
 import type { Desired, Step } from '../../plan/steps.js';
 import { changesSubnets, oneZoneAtATime, targetSteps, untilCertain } from './allowed.js';
 import { applySteps } from './apply.js';
-import { withinBudget } from './budget.js';
 import type { Granted } from './claim.js';
 import { fail, type Job, ownerOf } from './context.js';
 import { type Comparison, isPaused } from './observe.js';
 import { observeOnly } from './problems.js';
+import { withinBudget } from './rate-limit.js';
 import type { Aim } from './targets.js';
 
 const DEFAULT_DRAIN_SECONDS = 300;

@@ -3,10 +3,10 @@
 import { hasInstanceInService } from '../../aws/classic/read.js';
 import { readTargetHealth, type TargetHealth } from '../../aws/elb-reads.js';
 import { hashOf } from '../../messages/hash.js';
+import { sortedSet, type TargetGroupView, targetKey } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
 import type { WantedTarget } from '../../model/targets.js';
-import { sortedSet, type TargetGroupView, targetKey } from '../../model/view.js';
 import { targetGroupFor } from '../../plan/listeners.js';
 import { type Job, ownerOf, stackIn, tended } from './context.js';
 import type { AimOf } from './targets.js';

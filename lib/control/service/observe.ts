@@ -7,10 +7,10 @@ import type { Applier } from '../../aws/apply/context.js';
 import { readLoadBalancer } from '../../aws/elb-reads.js';
 import { type Observer, observeStack } from '../../aws/observe.js';
 import { nameTaken } from '../../aws/refusal.js';
+import { sortedSet, type View } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import { ownerTags } from '../../model/tags.js';
-import { sortedSet, type View } from '../../model/view.js';
-import { handOverGroup } from '../groups.js';
+import { handOverGroup } from '../security-groups/deletion.js';
 import { fail, type Job, ownerOf } from './context.js';
 
 export function observerFor(job: Job, life: number): Observer {

@@ -1,7 +1,8 @@
 /** Two NLBs without groups share their targets' rules, so what one admits gets in through the other. */
+
+import { parseGrant, trafficRanges } from '../../model/access.js';
 import { cidrContains } from '../../model/cidr.js';
 import { PROGRESS } from '../../model/conditions.js';
-import { parseGrant, trafficRanges } from '../../model/grants.js';
 import type { Stack } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
 import { type Job, mayHaveBalancer, stackIn } from './context.js';

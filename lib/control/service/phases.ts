@@ -1,9 +1,9 @@
 /** Which stack serves, which is being built, and which must go. */
 import { comparableTo } from '../../model/infer.js';
+import { sortedSet, without } from '../../model/observed.js';
 import { newStack, type Stack } from '../../model/records.js';
 import { replacementOf } from '../../model/replacement.js';
 import type { Blueprint } from '../../model/spec.js';
-import { sortedSet, without } from '../../model/view.js';
 import { type Job, mayHaveBalancer, publishedStack, stackIn } from './context.js';
 import { wouldExposeOldOne } from './overlap.js';
 

@@ -2,12 +2,12 @@
 
 import { canonicalJson } from '../../messages/hash.js';
 import { LBC_FINALIZER, PROVIDER_FINALIZER } from '../../messages/names.js';
-import { joinNeeds } from '../../model/grants.js';
+import { joinNeeds } from '../../model/access.js';
 import { inferNeeds } from '../../model/infer.js';
 import type { Adoption, Stack } from '../../model/records.js';
 import { TAG } from '../../model/tags.js';
-import { livesOf, rebuildStack } from '../rebuild.js';
-import { adoptionOf } from './adopt.js';
+import { adoptionOf } from '../adoption/begin.js';
+import { livesOf, rebuildStack } from '../resync/rebuild.js';
 import { syncClaim } from './claim.js';
 import { type Job, ownerOf } from './context.js';
 import { observerFor } from './observe.js';

@@ -3,10 +3,10 @@ import { hashOf, sameValue } from '../../messages/hash.js';
 import { FINALIZER, LBC_FINALIZER, PROVIDER_FINALIZER } from '../../messages/names.js';
 import type { ServiceReply } from '../../messages/replies.js';
 import { someOf } from '../../plan/describe.js';
+import { mayBeGivenUp } from '../adoption/finish.js';
 import { isTamperedWith } from '../concern.js';
 import { clip, deletionCondition, servingCondition } from './condition.js';
 import { type Job, publishedStack, stackIn } from './context.js';
-import { mayBeGivenUp } from './finish-adoption.js';
 
 const EVENTS_KEPT = 10;
 const HOSTNAMES_KEPT = 5;

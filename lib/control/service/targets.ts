@@ -1,5 +1,5 @@
 import { LIMITS } from '../../messages/limits.js';
-import { joinNeeds, NO_NEEDS, needsOf, stillAllowed, usesBackend } from '../../model/grants.js';
+import { joinNeeds, NO_NEEDS, needsOf, stillAllowed, usesBackend } from '../../model/access.js';
 import type { MembersRecord, Needs } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
 import { type Selection, selectTargets } from '../../model/targets.js';

@@ -1,14 +1,14 @@
 import { tagsDisagree } from '../../aws/refusal.js';
-import { NO_NEEDS } from '../../model/grants.js';
+import { NO_NEEDS } from '../../model/access.js';
 import type { Stack } from '../../model/records.js';
 import { describeStep } from '../../plan/describe.js';
 import { planTeardown } from '../../plan/stack.js';
 import type { Step } from '../../plan/steps.js';
 import { applySteps } from './apply.js';
 import { PROTECTION } from './blueprint.js';
-import { withinBudget } from './budget.js';
 import { fail, type Job, mayHaveBalancer } from './context.js';
 import { observeOnly } from './problems.js';
+import { withinBudget } from './rate-limit.js';
 
 /** Protection is lifted only by the Service itself: by saying so, or by no longer asking for it. */
 function liftProtection({ protection }: Job, { view, blueprint }: Stack): Step[] {

@@ -1,6 +1,6 @@
 import type { Cloud } from '../../aws/cloud.js';
 import type { FunctionName } from '../../config/wiring.js';
-import type { Runtime } from '../../control/runtime.js';
+import type { Runtime } from '../../control/runtime/runtime.js';
 import type { VirtualClock } from './clock.js';
 
 /** One call that a function makes to the world outside it. */

@@ -1,6 +1,6 @@
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
 import type { QueueWiring } from '../../config/wiring.js';
-import type { OutgoingMessage } from '../../control/runtime.js';
+import type { OutgoingMessage } from '../../control/runtime/runtime.js';
 import type { VirtualClock } from './clock.js';
 
 type Consumer = (event: SQSEvent) => Promise<SQSBatchResponse | undefined>;

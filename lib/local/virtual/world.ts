@@ -11,10 +11,10 @@ import {
   type QueueWiring,
   SCHEDULE,
 } from '../../config/wiring.js';
-import * as handlers from '../../control/handlers.js';
-import { metered } from '../../control/metrics.js';
-import type { Log, OutgoingMessage, Runtime } from '../../control/runtime.js';
-import { Scope } from '../../control/scope.js';
+import * as handlers from '../../control/handlers/index.js';
+import { metered } from '../../control/runtime/metrics.js';
+import type { Log, OutgoingMessage, Runtime } from '../../control/runtime/runtime.js';
+import { Scope } from '../../control/runtime/scope.js';
 import {
   AwsModel,
   type AwsModelOptions,

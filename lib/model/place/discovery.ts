@@ -1,6 +1,6 @@
-import { hasCcmDefaults } from '../build/context.js';
 import { familyOf } from '../cidr.js';
 import { listOf } from '../findings.js';
+import { hasCcmDefaults } from '../spec/context.js';
 import type { PlaceContext, Request, RouteTableFact, SubnetFact } from './facts.js';
 
 export const LEAST_FREE_ADDRESSES = 8;

@@ -1,10 +1,10 @@
 /** The groups, prefix lists, certificates and VPC blocks that a spec refers to. */
 import { sameValue } from '../../messages/hash.js';
 import { CLASSIC, LISTENERS, SECURITY } from '../annotations/table.js';
-import { dualStackRemedy } from '../build/context.js';
-import { certificatesOf } from '../build/tls.js';
 import { familyOf, isCidr } from '../cidr.js';
 import { listOf, quote } from '../findings.js';
+import { dualStackRemedy } from '../spec/context.js';
+import { certificatesOf } from '../spec/tls.js';
 import type { LoadBalancerSpec } from '../spec.js';
 import { type PlaceContext, type PrefixListFact, type Request, refuse } from './facts.js';
 

@@ -1,0 +1,64 @@
+/** How the commands write to the ledger. The functions do the rest. */
+import { InputError } from '../../config/input-error.js';
+import type { Scope } from '../../control/runtime/scope.js';
+import type { RecordAt, WorkKey } from '../../ledger/keys.js';
+import { markDue } from '../../ledger/leases.js';
+import { KEEP } from '../../ledger/ledger.js';
+import type { ClusterRecord, ServiceState, Stack } from '../../model/records.js';
+import type { Operator } from './operator.js';
+
+const LEASE_POLL_MS = 500;
+
+/**
+ * Edits a record's `state`, which a lease holder would overwrite, so it waits until there is none.
+ * Then it wakes the record. False if `change` kept it as it was, or there is no such record.
+ */
+export async function editWhenIdle<K extends WorkKey>(
+  operator: Operator,
+  scope: Scope,
+  key: K,
+  change: (record: RecordAt<K>) => RecordAt<K> | typeof KEEP,
+): Promise<boolean> {
+  const deadline = scope.now() + 3 * scope.timings.lease;
+  for (;;) {
+    const attempt = { leased: false, changed: false };
+    await scope.ledger.update(key, (current) => {
+      attempt.leased = (current?.lease?.until ?? 0) > scope.now();
+      const next = !current || attempt.leased ? KEEP : change(current);
+      attempt.changed = next !== KEEP;
+      return next === KEEP ? KEEP : markDue(next, scope.now());
+    });
+    if (attempt.changed) await scope.queue(key);
+    if (!attempt.leased) return attempt.changed;
+    if (scope.now() > deadline) {
+      throw new InputError(`the record ${key} is being worked on without pause. Run this again.`);
+    }
+    await operator.sleep(LEASE_POLL_MS);
+  }
+}
+
+export async function editCluster(
+  scope: Scope,
+  change: (cluster: ClusterRecord) => Partial<ClusterRecord>,
+): Promise<void> {
+  await scope.ledger.update('cluster', (current = { createdAt: scope.now() }) => ({
+    ...current,
+    ...change(current),
+  }));
+}
+
+/** Orders a stack's deletion, whatever its Service's deletion policy was. */
+export function condemn(state: ServiceState, stack: Stack): void {
+  stack.phase = 'removing';
+  // Nobody has watched a retained one, so it is read again first.
+  stack.unsure = true;
+  // The policy keeps the load balancer that was last published.
+  state.hostnames = state.hostnames.filter((each) => each !== stack.view.loadBalancer?.hostname);
+}
+
+export function refuseIfObserveOnly({ settings }: Scope): void {
+  if (!settings.observeOnly) return;
+  throw new InputError(
+    `${settings.name} is observe-only, so Fairlead changes nothing in AWS. Turn off observeOnly in fairlead.yaml first.`,
+  );
+}

@@ -1,0 +1,71 @@
+/** Runs a command at a terminal. Only the result goes to standard output. */
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { InputError } from '../../config/input-error.js';
+import { type Connection, connect } from './connect.js';
+import { explainFailure } from './failures.js';
+import { FORMAT_VERSION, type Operator, type Result } from './operator.js';
+import type { CommonOptions } from './options.js';
+import { printable, printLine } from './terminal.js';
+
+/** npm passes on a signal that the terminal has sent already. */
+const REPEATED_SIGNAL_MS = 1000;
+
+const tell = (line: string): void => void process.stderr.write(`${printable(line)}\n`);
+
+export async function operate(
+  options: CommonOptions,
+  command: (operator: Operator, connection: Connection) => Promise<Result>,
+): Promise<void> {
+  try {
+    const connection = await connect(options);
+    const { runtime, place } = connection;
+    const { deployment } = runtime;
+    const confirm = async (plan: string[]): Promise<void> => {
+      for (const line of [`Deployment ${deployment} (${place})`, ...plan]) tell(line);
+      if (!options.yes) await ask(process.stdin, process.stderr);
+    };
+    const operator = { runtime, confirm, progress: tell, sleep };
+    const { ok, report, lines } = await command(operator, connection);
+    const json = { formatVersion: FORMAT_VERSION, deployment, ok, ...report };
+    for (const line of options.json ? JSON.stringify(json, null, 2).split('\n') : lines) {
+      printLine(line);
+    }
+    process.exitCode = ok ? 0 : 1;
+  } catch (cause) {
+    const message = explainFailure(cause);
+    throw message ? new InputError(message, { cause }) : cause;
+  }
+}
+
+/** Resolves only on a yes. */
+export async function ask(
+  input: NodeJS.ReadableStream & { isTTY?: boolean },
+  output: NodeJS.WritableStream,
+): Promise<void> {
+  if (!input.isTTY) {
+    throw new InputError(
+      'there is no terminal to ask on, so nothing was changed. Add --yes to go ahead.',
+    );
+  }
+  const terminal = createInterface({ input, output });
+  const answer = await new Promise<string>((resolve) => {
+    terminal.on('close', () => resolve('')).question('Go ahead? [y/N] ', resolve);
+  });
+  terminal.close();
+  if (!/^y(es)?$/i.test(answer.trim())) throw new InputError('nothing was changed.');
+}
+
+/** The first Ctrl-C aborts the signal, so that the command can clean up. Another ends the process. */
+export function interruptions(): AbortSignal {
+  const controller = new AbortController();
+  let firstAt: number | undefined;
+  const interrupt = (): void => {
+    if (firstAt === undefined) tell('Stopping to clean up. Interrupt again to leave at once.');
+    firstAt ??= Date.now();
+    if (Date.now() > firstAt + REPEATED_SIGNAL_MS) process.exit(130);
+    controller.abort();
+  };
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, interrupt);
+  return controller.signal;
+}

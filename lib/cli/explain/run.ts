@@ -1,0 +1,148 @@
+/** The path from a client to a Service's targets, as AWS has it now. */
+import { isAddress } from '../../aws/path/addresses.js';
+import { checkPath, type Hop, type PathResult, readPicture } from '../../aws/path/index.js';
+import { InputError } from '../../config/input-error.js';
+import type { Scope } from '../../control/runtime/scope.js';
+import { publishedStack, stackIn } from '../../control/service/context.js';
+import type { Condition } from '../../messages/replies.js';
+import { didYouMean, quote } from '../../model/findings.js';
+import type { ServiceRecord, Stack } from '../../model/records.js';
+import type { Problem } from '../../model/spec.js';
+import { type Operator, type Result, scopeOf } from '../common/operator.js';
+import { serviceName } from '../common/records.js';
+import { indent, section, table } from '../common/text.js';
+import { serviceStatus } from '../status/run.js';
+import { intendedClient, PUBLIC_CLIENT } from './intended-client.js';
+
+const MOST_TARGETS_SHOWN = 10;
+
+export interface PortPath extends PathResult {
+  port: number;
+  protocol: 'tcp' | 'udp';
+  firstBroken?: Hop;
+}
+
+export interface Explanation {
+  cluster: string;
+  service: string;
+  uid: string;
+  condition?: Condition;
+  warnings: Problem[];
+  hostname?: string;
+  client?: string;
+  ports: PortPath[];
+}
+
+export async function explain(
+  operator: Operator,
+  path: string,
+  { from }: { from?: string } = {},
+): Promise<Result<Explanation>> {
+  const parts = path.split('/').map((part) => part.trim());
+  const [cluster, namespace, name] = parts;
+  if (!cluster || !namespace || !name || parts.length > 3) {
+    throw new InputError(`${quote(path)} is not CLUSTER/NAMESPACE/NAME, such as prod/default/web.`);
+  }
+  if (from !== undefined && !isAddress(from.trim())) {
+    throw new InputError(
+      `--from ${quote(from)} is not an IP address. Give one such as ${PUBLIC_CLIENT}.`,
+    );
+  }
+  const scope = await scopeOf(operator, cluster);
+  const [uid, record] = await findService(scope, `${namespace}/${name}`.toLowerCase());
+  const { state } = record;
+  const stack = stackIn(state, 'serving') ?? publishedStack(state) ?? state.stacks[0];
+  const live = stack?.view.loadBalancer;
+  const report: Explanation = {
+    cluster,
+    service: serviceName(record),
+    uid,
+    condition: state.reply?.condition,
+    warnings: (record.state.warnings ?? []).filter(
+      ({ message }) => !record.state.reply?.condition?.message.includes(message),
+    ),
+    hostname: live?.hostname,
+    ports: [],
+  };
+  if (stack && live) {
+    const picture = await readPicture(scope.runtime.cloud(scope.settings), live.arn);
+    const client = from?.trim() ?? intendedClient(stack, picture);
+    report.client = client;
+    report.ports = portsOf(record, stack).map((port) => {
+      const result = checkPath(picture, { loadBalancer: live.arn, client, ...port });
+      return { ...port, ...result, firstBroken: result.hops.find(({ ok }) => !ok) };
+    });
+  }
+  const { ports, condition, warnings, hostname } = report;
+  const lines = [
+    `${cluster}/${report.service}`,
+    ...indent(
+      table([
+        [
+          'Condition',
+          condition ? `${condition.reason}: ${condition.message}` : standingOf(uid, record),
+        ],
+        ['Hostname', hostname ?? 'none: there is no load balancer'],
+        ...warnings.map(({ reason, message }) => ['Warning', `${reason}: ${message}`]),
+      ]),
+    ),
+    ...ports.flatMap((port) => ['', ...renderPort(port, report.client)]),
+    ...(ports.length > 0 ? ['', 'Routes and network ACLs are not examined.'] : []),
+  ];
+  const ok = ports.length > 0 && ports.every((each) => each.reachable && !each.firstBroken);
+  return { ok, report, lines };
+}
+
+async function findService(scope: Scope, wanted: string): Promise<[string, ServiceRecord]> {
+  const records = [...(await scope.ledger.list('service'))].filter(
+    ([, { gone, state }]) => !gone || state.stacks.length > 0,
+  );
+  // A Service that was made again has the name of its predecessor's record too.
+  const [found] = records
+    .filter(([, record]) => serviceName(record) === wanted)
+    .sort(([, a], [, b]) => Number(!b.gone) - Number(!a.gone) || b.receivedAt - a.receivedAt);
+  if (found) return found;
+  const names = records.map(([, record]) => serviceName(record));
+  const { name } = scope.settings;
+  throw new InputError(
+    `${name} has reported no LoadBalancer Service ${quote(wanted)}.${didYouMean(wanted, names)} See: fairlead status ${name}`,
+  );
+}
+
+function standingOf(uid: string, record: ServiceRecord): string {
+  const state = serviceStatus(uid, record)?.state;
+  return state
+    ? `none: the load balancer is ${state}`
+    : "none: Fairlead does not serve this Service. Check its loadBalancerClass and the cluster's replaces setting.";
+}
+
+function portsOf({ service }: ServiceRecord, { blueprint }: Stack) {
+  const ports = service?.ports.length ? service.ports : blueprint.spec.listeners;
+  return ports.map(({ port, protocol }): Pick<PortPath, 'port' | 'protocol'> => {
+    return { port, protocol: protocol === 'UDP' ? 'udp' : 'tcp' };
+  });
+}
+
+function renderPort(path: PortPath, client = ''): string[] {
+  const { protocol, port, reachable, hops, targets, firstBroken } = path;
+  const verdict = reachable ? 'reaches a target' : 'does not reach a target';
+  const troubledFirst = targets.toSorted((a, b) => b.problems.length - a.problems.length);
+  const more = targets.length - MOST_TARGETS_SHOWN;
+  return section(`${protocol} ${port} from ${client}: ${verdict}`, [
+    ...table(hops.map(({ ok, name, detail }) => [ok ? 'ok' : 'BROKEN', name, detail])),
+    ...section('Targets:', [
+      ...table(
+        troubledFirst
+          .slice(0, MOST_TARGETS_SHOWN)
+          .map((t) => [
+            `${t.id}:${t.port}`,
+            t.zone ?? '-',
+            t.state ?? '-',
+            t.problems[0]?.detail ?? '',
+          ]),
+      ),
+      ...(more > 0 ? [`and ${more} more, which --json lists`] : []),
+    ]),
+    ...(firstBroken ? [`First broken hop: ${firstBroken.name}. ${firstBroken.remedy ?? ''}`] : []),
+  ]);
+}

@@ -1,0 +1,42 @@
+import { type Command, InvalidArgumentError } from 'commander';
+import { nonEmpty, parseRegion } from '../common/options.js';
+
+export interface InstallOptions {
+  config: string;
+  image?: string;
+  kubeContext?: string;
+  profile?: string;
+  region?: string;
+}
+
+export function registerInstall(program: Command): void {
+  program
+    .command('install')
+    .description("print the commands that install a cluster's forwarder, and change nothing")
+    .argument('<cluster>', 'its name in the configuration', nonEmpty)
+    .option('--image <image>', 'a published image (default: build one, push it to ECR)', parseImage)
+    .option('--kube-context <name>', "the cluster's context (default: the current)", parseContext)
+    .option('--config <file>', 'the fleet', nonEmpty, 'fairlead.yaml')
+    .option('--profile <name>', 'the AWS profile for the central account', nonEmpty)
+    .option('--region <region>', "the central stack's region", parseRegion)
+    .action(async (cluster: string, options: InstallOptions) => {
+      const { runInstall } = await import('./run.js');
+      await runInstall(cluster, options, program.version() ?? '');
+    });
+}
+
+function parseImage(text: string): string {
+  const image = nonEmpty(text);
+  if (
+    /^\w[\w.:/-]{0,400}(:\w[\w.-]{0,127}|@sha256:[0-9a-f]{64})$/.test(image) &&
+    !image.includes('://')
+  ) {
+    return image;
+  }
+  throw new InvalidArgumentError('Give REPOSITORY:TAG or REPOSITORY@sha256:DIGEST.');
+}
+
+function parseContext(text: string): string {
+  if (/\p{Cc}/u.test(text.trim())) throw new InvalidArgumentError('It has a control character.');
+  return nonEmpty(text);
+}

@@ -1,0 +1,207 @@
+/** `fairlead leaks` with a flag that changes something. */
+import { InputError } from '../../config/input-error.js';
+import { markGone } from '../../control/handlers/ingest/snapshots.js';
+import type { Scope } from '../../control/runtime/scope.js';
+import { KEEP } from '../../ledger/ledger.js';
+import { isNewer } from '../../messages/reports.js';
+import { didYouMean, listOf, quote } from '../../model/findings.js';
+import { condemn, editWhenIdle, refuseIfObserveOnly } from '../common/edits.js';
+import { type Operator, type Result, scopeOf } from '../common/operator.js';
+import { type Balancer, describeBalancer, isRetained, serviceShowing } from '../common/records.js';
+import { section } from '../common/text.js';
+import { describeStuck, describeStuckRules, recordedLeaks } from './list.js';
+import {
+  type Collected,
+  collectStrays,
+  describeStray,
+  doubtAboutLedger,
+  isProtected,
+  listStrays,
+} from './strays.js';
+
+export interface Mending {
+  collect?: boolean;
+  retry?: boolean;
+  releaseHeld?: boolean;
+  /** Each a load balancer's name, ARN or hostname, or its Service's `namespace/name`. */
+  deleteRetained?: string[];
+  /** Narrows the first three to these names, IDs and Services. */
+  only?: string[];
+}
+
+export interface Mended {
+  cluster: string;
+  strays: Collected[];
+  retried: string[];
+  released: Balancer[];
+  deleting: Balancer[];
+}
+
+const NAMING_FIELDS = ['id', 'groupId', 'arn', 'name', 'hostname', 'service'] as const;
+type Named = Partial<Record<(typeof NAMING_FIELDS)[number], string>>;
+
+const namesOf = (thing: Named): string[] => NAMING_FIELDS.flatMap((field) => thing[field] ?? []);
+const goesBy = (thing: Named, name: string): boolean =>
+  namesOf(thing).some((each) => each.toLowerCase() === name.trim().toLowerCase());
+
+export async function mendLeaks(
+  operator: Operator,
+  cluster: string,
+  options: Mending,
+): Promise<Result<Mended>> {
+  const scope = await scopeOf(operator, cluster);
+  const { strays, stuck, stuckRules, blocked, held, retained } = await choose(scope, options);
+  const report: Mended = {
+    cluster: scope.settings.name,
+    strays: [],
+    retried: [],
+    released: [],
+    deleting: [],
+  };
+  const plan = [
+    ...section(
+      'Delete these strays, unless they are in use or protected:',
+      strays.map(describeStray),
+    ),
+    ...section('Try again to delete:', [
+      ...stuck.map(describeStuck),
+      ...stuckRules.map(describeStuckRules),
+      ...blocked.map(describeBalancer),
+    ]),
+    ...section(
+      'Count these absent Services as deleted, and delete their load balancers:',
+      held.map(describeBalancer),
+    ),
+    ...section('Delete these retained load balancers:', retained.map(describeBalancer)),
+  ];
+  if (plan.length === 0) return { ok: true, report, lines: ['There is nothing to do.'] };
+  await operator.confirm(plan);
+
+  if (strays.length > 0) report.strays = await collectStrays(operator, scope, strays);
+  for (const { groupId } of stuck) {
+    const restarted = await editWhenIdle(operator, scope, `group#${groupId}`, (group) => ({
+      ...group,
+      state: { ...group.state, startedAt: undefined },
+    }));
+    if (restarted) report.retried.push(groupId);
+  }
+  if (stuckRules.length > 0) await scope.wake('shared');
+  report.retried.push(...stuckRules.map(({ groupId }) => groupId));
+  for (const { uid, name } of blocked) {
+    await scope.wake(`service#${uid}`);
+    report.retried.push(name);
+  }
+  const released = new Set<string>();
+  for (const uid of new Set(held.map((balancer) => balancer.uid))) {
+    if (await releaseHeld(operator, scope, uid)) released.add(uid);
+  }
+  report.released = held.filter(({ uid }) => released.has(uid));
+  for (const balancer of retained) {
+    if (await deleteRetained(operator, scope, balancer)) report.deleting.push(balancer);
+  }
+
+  const going = [...report.released, ...report.deleting];
+  const spared = [...held, ...retained].filter((balancer) => !going.includes(balancer));
+  const strayLines = (wanted: Collected['outcome']): string[] =>
+    report.strays
+      .filter(({ outcome }) => outcome === wanted)
+      .map((stray) => describeStray(stray) + (stray.reason ? `: ${stray.reason}` : ''));
+  const kept = [
+    ...strayLines('kept'),
+    ...spared.map((balancer) => `${describeBalancer(balancer)}: its Service has changed meanwhile`),
+  ];
+  const lines = [
+    ...section('Deleted:', strayLines('deleted')),
+    ...section('Fairlead is deleting:', [
+      ...strayLines('deleting'),
+      ...going.map(describeBalancer),
+    ]),
+    ...section('Fairlead is trying again:', report.retried),
+    ...section('Kept:', kept),
+  ];
+  return { ok: kept.length === 0, report, lines };
+}
+
+async function choose(scope: Scope, options: Mending) {
+  const { name } = scope.settings;
+  refuseIfObserveOnly(scope);
+  const distrusted = scope.distrustsLedger(await scope.ledger.get('cluster'));
+  const doubt = (options.collect || distrusted) && (await doubtAboutLedger(scope));
+  if (doubt) throw new InputError(`nothing is deleted, because ${doubt}`);
+
+  const leaks = await recordedLeaks(scope);
+  const strays = options.collect ? await listStrays(scope) : [];
+  const { stuck = [], stuckRules = [], blocked = [] } = options.retry ? leaks : {};
+  const held = options.releaseHeld ? leaks.held : [];
+  const offered: Named[] = [...strays, ...stuck, ...stuckRules, ...blocked, ...held];
+  for (const wanted of options.only ?? []) {
+    if (offered.some((thing) => goesBy(thing, wanted))) continue;
+    throw new InputError(
+      `--only ${quote(wanted)} matches nothing that these flags act on.${didYouMean(wanted, offered.flatMap(namesOf))} See: fairlead leaks ${name}`,
+    );
+  }
+  const picked = (thing: Named): boolean =>
+    options.only?.some((wanted) => goesBy(thing, wanted)) ?? true;
+  const retained = new Set<Balancer>();
+  for (const wanted of options.deleteRetained ?? []) {
+    retained.add(await deletable(scope, leaks.retained, wanted));
+  }
+  return {
+    strays: strays.filter(picked),
+    stuck: stuck.filter(picked),
+    stuckRules: stuckRules.filter(picked),
+    blocked: blocked.filter(picked),
+    // A Service in mid-replacement has two load balancers, and loses both.
+    held: held.filter(({ uid }) => held.some((each) => each.uid === uid && picked(each))),
+    retained: [...retained],
+  };
+}
+
+async function deletable(scope: Scope, retained: Balancer[], wanted: string): Promise<Balancer> {
+  const { name } = scope.settings;
+  const matches = retained.filter((balancer) => goesBy(balancer, wanted));
+  const [balancer] = matches;
+  if (!balancer) {
+    throw new InputError(
+      `${name} has no retained load balancer ${quote(wanted)}.${didYouMean(wanted, retained.flatMap(namesOf))} See: fairlead leaks ${name}`,
+    );
+  }
+  if (matches.length > 1) {
+    throw new InputError(
+      `${quote(wanted)} could be ${listOf(matches.map((each) => each.name))}. Name one of them.`,
+    );
+  }
+  const shownBy = serviceShowing(await scope.ledger.list('service'), balancer.hostname);
+  if (shownBy) {
+    throw new InputError(`${shownBy} still shows ${balancer.hostname}. Delete that Service first.`);
+  }
+  if (await isProtected(scope.runtime.cloud(scope.settings), balancer.arn ?? '')) {
+    throw new InputError(
+      `${balancer.name} has deletion protection, which Fairlead never lifts unasked. Turn it off in AWS.`,
+    );
+  }
+  return balancer;
+}
+
+async function releaseHeld(operator: Operator, scope: Scope, uid: string): Promise<boolean> {
+  const listedAt = (await scope.ledger.get('cluster'))?.inventory?.stamp;
+  return editWhenIdle(operator, scope, `service#${uid}`, (record) => {
+    if (!record.deletionHeld) return KEEP;
+    // Absence is as new as the last inventory, so that no late snapshot revives the Service.
+    const stamp = listedAt && isNewer(listedAt, record.stamp) ? listedAt : record.stamp;
+    return markGone(scope, { ...record, stamp });
+  });
+}
+
+function deleteRetained(
+  operator: Operator,
+  scope: Scope,
+  { uid, life }: Balancer,
+): Promise<boolean> {
+  return editWhenIdle(operator, scope, `service#${uid}`, (record) => {
+    const stack = record.state.stacks.find((each) => each.life === life);
+    if (!stack || !isRetained(stack) || stack.takenBy) return KEEP;
+    condemn(record.state, stack);
+    return record;
+  });
+}

@@ -1,0 +1,34 @@
+import type { Command } from 'commander';
+
+export interface PlanOptions {
+  config?: string;
+  cluster?: string;
+  json?: boolean;
+  live?: boolean;
+  profile?: string;
+  centralProfile?: string;
+  region?: string;
+  awsEndpoint?: string;
+}
+
+export function registerPlan(program: Command): void {
+  program
+    .command('plan')
+    .description('show the load balancer that each Service would get, and change nothing')
+    .argument('<file...>', 'manifests in YAML or JSON, folders of them, or - for standard input')
+    .option('--config <file>', 'fairlead.yaml; without it, every controller counts as replaced')
+    .option('--cluster <name>', 'the cluster to plan for (default: the first)')
+    .option('--json', 'print JSON for scripts')
+    .option('--live', 'read AWS and print the steps; needs --config')
+    .option('--profile <name>', "with --live, the AWS profile for the cluster's account")
+    .option(
+      '--central-profile <name>',
+      "with --live, the one for the central stack's, if it differs",
+    )
+    .option('--region <region>', "with --live, the central stack's region")
+    .option('--aws-endpoint <url>', 'with --live, send every AWS call there')
+    .action(async (files: string[], options: PlanOptions) => {
+      const { runPlan } = await import('./run.js');
+      process.exitCode = await runPlan(files, options);
+    });
+}

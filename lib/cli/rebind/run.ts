@@ -1,0 +1,150 @@
+/** Lets a rebuilt cluster speak under the old one's name. */
+import { InputError } from '../../config/input-error.js';
+import { inParallel } from '../../control/concern.js';
+import { markGone } from '../../control/handlers/ingest/snapshots.js';
+import type { Scope } from '../../control/runtime/scope.js';
+import { DELETE, KEEP } from '../../ledger/ledger.js';
+import type { Stamp } from '../../messages/reports.js';
+import type { ClusterRecord } from '../../model/records.js';
+import { editCluster, editWhenIdle } from '../common/edits.js';
+import { type Operator, type Patience, type Result, scopeOf, waitFor } from '../common/operator.js';
+import {
+  type Balancer,
+  balancersOf,
+  heardAt,
+  isRecent,
+  isRetained,
+  withArns,
+} from '../common/records.js';
+import { ago, section } from '../common/text.js';
+
+/** Older than any that a forwarder makes, whatever its clock says. */
+const NO_STAMP: Stamp = { epoch: 0, sequence: 0 };
+
+export interface Rebound {
+  cluster: string;
+  previousUid?: string;
+  /** Absent: the next cluster to report is accepted. */
+  clusterUid?: string;
+  /** Whether the accepted cluster's inventory has arrived. */
+  heard: boolean;
+  retained: Balancer[];
+}
+
+const adoption = ({ service, arn }: Balancer): string => `${service}: fairlead.dev/adopt=${arn}`;
+
+export async function rebind(
+  operator: Operator,
+  name: string,
+  { force, ...patience }: Patience & { force?: boolean },
+): Promise<Result<Rebound>> {
+  const scope = await scopeOf(operator, name);
+  const cluster = scope.settings.name;
+  const known = await scope.ledger.get('cluster');
+  const successor = successorOf(scope, known, force);
+  const previousUid = known?.clusterUid;
+  const clusterUid = successor?.clusterUid;
+  const retired = known?.mode === 'retired';
+
+  const records = await scope.ledger.list('service');
+  const standing = await withArns(
+    scope,
+    balancersOf(records, (stack, { gone }) =>
+      gone ? isRetained(stack) : stack.phase !== 'removing',
+    ),
+  );
+  await operator.confirm([
+    successor
+      ? `Accept the cluster whose kube-system UID is ${clusterUid}, heard from ${ago(successor.at, scope.now())}, as ${cluster}. Until now that was ${previousUid ?? 'unknown'}.`
+      : `End the retirement of ${cluster}, and accept the next cluster that reports on its queue.`,
+    ...section(
+      'Retain these load balancers. A new Service gets a new one at once, unless it has the annotation shown:',
+      standing.map(adoption),
+    ),
+  ]);
+
+  // Before the pin, or the new cluster's inventories would count the old Services as deleted.
+  await retainAll(operator, scope, [...records.keys()]);
+  await forgetNodes(operator, scope);
+  const lastOfOld = [...(await scope.ledger.list('service')).keys()];
+  await editCluster(scope, ({ mode }) => ({
+    clusterUid,
+    stranger: undefined,
+    mode: retired ? undefined : mode,
+    inventory: successor && { stamp: NO_STAMP, at: successor.at },
+    tooManyServices: undefined,
+  }));
+  // An old forwarder that was still running may have revived some in between.
+  if (!retired) await retainAll(operator, scope, lastOfOld);
+  await scope.reply({ kind: 'resend', services: [], nodes: true, inventory: true });
+
+  const silent = async (): Promise<string[]> =>
+    (await scope.ledger.get('cluster'))?.inventory?.stamp.epoch
+      ? []
+      : ["the new cluster's inventory"];
+  const heard = successor !== undefined && (await waitFor(operator, patience, silent)).length === 0;
+  const retained = await withArns(
+    scope,
+    balancersOf(await scope.ledger.list('service'), isRetained),
+  );
+  const opening = !successor
+    ? `${cluster} is no longer retired. The next cluster to report on its queue is accepted.`
+    : `${cluster} is now ${clusterUid}.${heard ? '' : ' Its inventory has not arrived: check that its forwarder is running.'}`;
+  return {
+    ok: heard || !successor,
+    report: { cluster, previousUid, clusterUid, heard, retained },
+    lines: [
+      opening,
+      ...section(
+        `Retained. Adopt each by annotation, or delete it (fairlead leaks ${cluster} --delete-retained NAME):`,
+        retained.map(adoption),
+      ),
+    ],
+  };
+}
+
+/** A late report from a replaced cluster also looks like a stranger's, and must not win it back. */
+function successorOf(
+  scope: Scope,
+  known: ClusterRecord | undefined,
+  force: boolean | undefined,
+): ClusterRecord['stranger'] {
+  const { name } = scope.settings;
+  const stranger = isRecent(scope, known?.stranger?.at) ? known?.stranger : undefined;
+  if (known?.mode === 'retired') return stranger;
+  if (!stranger) {
+    throw new InputError(
+      `no other cluster is reporting as ${name}. Install the forwarder in the rebuilt cluster, then run this again.`,
+    );
+  }
+  const lastAt = heardAt(known) ?? 0;
+  if (lastAt >= stranger.at && !force) {
+    throw new InputError(
+      `the cluster known as ${name} was heard from ${ago(lastAt, scope.now())}, later than the other one (${stranger.clusterUid}). Stop the forwarder of the one that is replaced, or add --force.`,
+    );
+  }
+  return stranger;
+}
+
+async function retainAll(operator: Operator, scope: Scope, uids: string[]): Promise<void> {
+  await inParallel(uids, (uid) =>
+    editWhenIdle(operator, scope, `service#${uid}`, (record) => {
+      if (record.gone) return KEEP;
+      for (const stack of record.state.stacks.filter(({ phase }) => phase !== 'removing')) {
+        stack.phase = stack.view.loadBalancer ? 'retained' : 'removing';
+      }
+      return markGone(scope, { ...record, stamp: NO_STAMP });
+    }),
+  );
+}
+
+/** So that no new Service is given the old cluster's nodes as targets. */
+async function forgetNodes(operator: Operator, scope: Scope): Promise<void> {
+  const unknown = { stamp: undefined, hash: undefined, nodes: undefined, tooManyNodes: undefined };
+  await editWhenIdle(operator, scope, 'nodes', (record) => ({
+    ...record,
+    ...unknown,
+    state: { instances: {} },
+  }));
+  await scope.ledger.update('members', () => DELETE);
+}

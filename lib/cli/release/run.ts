@@ -1,0 +1,94 @@
+/** The way out, and back in. */
+import { InputError } from '../../config/input-error.js';
+import { wakeEverything } from '../../control/concern.js';
+import { FINALIZER } from '../../messages/names.js';
+import type { ServiceRecord } from '../../model/records.js';
+import { editCluster } from '../common/edits.js';
+import { type Operator, type Patience, type Result, scopeOf, waitFor } from '../common/operator.js';
+import { type Balancer, balancersOf, describeBalancer, serviceName } from '../common/records.js';
+import { count, section } from '../common/text.js';
+
+export interface Released {
+  cluster: string;
+  released: boolean;
+  loadBalancers: Balancer[];
+  /** Services whose finalizer the forwarder has not yet reported as wanted. */
+  unconfirmed: string[];
+}
+
+const isPresent = ({ gone, absentSince }: ServiceRecord): boolean =>
+  !gone && absentSince === undefined;
+
+const hasFinalizer = ({ service }: ServiceRecord): boolean =>
+  service?.finalizers.includes(FINALIZER) === true;
+
+/** The reply counts too: one that adds the finalizer may still be on its way. */
+const isLetGo = (record: ServiceRecord): boolean =>
+  !hasFinalizer(record) && !record.state.reply?.finalizer;
+
+function isTakenBack(record: ServiceRecord): boolean {
+  const { service, state } = record;
+  const wantsOne = service?.type === 'LoadBalancer' && !service.deleting;
+  if (!wantsOne || state.stacks.length === 0) return true;
+  return hasFinalizer(record) && state.reply?.finalizer === true;
+}
+
+export async function release(
+  operator: Operator,
+  name: string,
+  { undo, ...patience }: Patience & { undo?: boolean },
+): Promise<Result<Released>> {
+  const scope = await scopeOf(operator, name);
+  const cluster = scope.settings.name;
+  const known = await scope.ledger.get('cluster');
+  if (!known) {
+    throw new InputError(
+      `the ledger has no record of ${cluster}. Start its forwarder; if the ledger was lost, run: fairlead recover ${cluster}`,
+    );
+  }
+  if (known.mode === 'retired') {
+    throw new InputError(
+      `${cluster} is retired. To serve it again, run: fairlead rebind ${cluster}`,
+    );
+  }
+  const loadBalancers = balancersOf(
+    await scope.ledger.list('service'),
+    ({ phase }, record) => phase !== 'removing' && (!undo || isPresent(record)),
+  );
+  const listed = loadBalancers.map(describeBalancer);
+  await operator.confirm(
+    undo
+      ? [
+          `Manage ${cluster} again: put the finalizers back, and apply what its Services ask for now. Stop any other controller that serves them first.`,
+          ...section('Take back:', listed),
+        ]
+      : [
+          `Let go of ${cluster}: drop Fairlead's finalizers and conditions. Targets are no longer updated, readiness gates no longer wait for them, and deleting a Service no longer deletes its load balancer.`,
+          ...section('Leave these serving, with their hostnames on their Services:', listed),
+        ],
+  );
+
+  await editCluster(scope, () => ({ mode: undo ? undefined : 'released' }));
+  await wakeEverything(scope);
+  let unconfirmed: string[] = [];
+  await waitFor(operator, patience, async () => {
+    unconfirmed = [...(await scope.ledger.list('service')).values()]
+      .filter((record) => isPresent(record) && !(undo ? isTakenBack : isLetGo)(record))
+      .map(serviceName);
+    return unconfirmed.map((service) => `the forwarder to confirm ${service}`);
+  });
+
+  const amount = count(loadBalancers.length, 'load balancer');
+  const done = undo
+    ? `Fairlead manages ${cluster} again, with ${amount}.`
+    : `${cluster} is released, with ${amount} left serving. Its forwarder confirms that no Service has Fairlead's finalizer, and can be uninstalled.`;
+  const pending = section(
+    `The forwarder has not confirmed these. Check that it is running (fairlead status ${cluster}); it catches up by itself:`,
+    unconfirmed,
+  );
+  return {
+    ok: unconfirmed.length === 0,
+    report: { cluster, released: !undo, loadBalancers, unconfirmed },
+    lines: unconfirmed.length === 0 ? [done] : pending,
+  };
+}

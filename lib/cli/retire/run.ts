@@ -1,0 +1,168 @@
+/** Tears down a cluster that no longer exists. Nothing here needs the cluster. */
+import { InputError } from '../../config/input-error.js';
+import { inParallel } from '../../control/concern.js';
+import { markGone } from '../../control/handlers/ingest/snapshots.js';
+import type { Scope } from '../../control/runtime/scope.js';
+import { publishedStack } from '../../control/service/context.js';
+import { KEEP } from '../../ledger/ledger.js';
+import type { ClusterRecord, ServiceRecord, Stack } from '../../model/records.js';
+import { condemn, editCluster, editWhenIdle, refuseIfObserveOnly } from '../common/edits.js';
+import { type Operator, type Patience, type Result, scopeOf, waitFor } from '../common/operator.js';
+import {
+  type Balancer,
+  balancersOf,
+  describeBalancer,
+  heardAt,
+  isRecent,
+  isRetained,
+} from '../common/records.js';
+import { ago, count, section } from '../common/text.js';
+import { collectStrays, describeStray, listStrays } from '../leaks/strays.js';
+import { resyncStage } from '../recover/run.js';
+import { remains } from './remains.js';
+
+export interface Retirement extends Patience {
+  force?: boolean;
+  deleteRetained?: boolean;
+  wait?: boolean;
+}
+
+export interface Retired {
+  cluster: string;
+  deleting: Balancer[];
+  retained: Balancer[];
+  /** What was still there when the command stopped waiting, retained load balancers aside. */
+  blocking: string[];
+}
+
+const willStay = (stack: Stack, { state }: ServiceRecord): boolean =>
+  isRetained(stack) || (state.retain === true && stack === publishedStack(state));
+
+export async function retire(
+  operator: Operator,
+  name: string,
+  options: Retirement,
+): Promise<Result<Retired>> {
+  const scope = await scopeOf(operator, name);
+  const cluster = scope.settings.name;
+  refuseIfObserveOnly(scope);
+  const known = await scope.ledger.get('cluster');
+  const strays = await listStrays(scope);
+  if (!known && strays.length === 0) {
+    const report = { cluster, deleting: [], retained: [], blocking: [] };
+    return { ok: true, report, lines: [`${cluster} has never reported, and has nothing in AWS.`] };
+  }
+  const records = await scope.ledger.list('service');
+  const life = signOfLife(scope, known, records);
+  if (life && !options.force) {
+    throw new InputError(
+      `${life}, so it may still be serving. If it is gone for good, add --force. To leave its load balancers running, use: fairlead release ${cluster}`,
+    );
+  }
+
+  const stays = (stack: Stack, record: ServiceRecord): boolean =>
+    !options.deleteRetained && willStay(stack, record);
+  const deleting = balancersOf(records, (stack, record) => !stays(stack, record));
+  const resyncing = !known || scope.distrustsLedger(known);
+  await operator.confirm([
+    `Retire ${cluster}, and ignore its reports from now on.${life ? ` Note that ${life}.` : ''}`,
+    ...section(
+      'Delete these load balancers, with their target groups, security groups and rules:',
+      deleting.map(describeBalancer),
+    ),
+    ...section(
+      resyncing && !options.deleteRetained
+        ? 'The ledger may be behind, so first put these on record. Load balancers among them are retained:'
+        : 'Delete these strays:',
+      strays.map(describeStray),
+    ),
+    ...section(
+      'Keep these, which are retained (--delete-retained deletes them too):',
+      balancersOf(records, stays).map(describeBalancer),
+    ),
+  ]);
+
+  const deadline = scope.now() + options.timeoutMs;
+  const timeLeft = (): Patience => ({ timeoutMs: deadline - scope.now() });
+  if (resyncing) await scope.beginResync('the cluster is being retired');
+  await editCluster(scope, () => ({ mode: 'retired' }));
+  await markAllGone(operator, scope, options);
+  let blocking = await waitFor(operator, timeLeft(), async () =>
+    [await resyncStage(scope)].filter((stage) => stage !== undefined),
+  );
+  if (blocking.length === 0) {
+    // A resync adds records, and a report that was under way may have revived one.
+    await markAllGone(operator, scope, options);
+    deleting.push(...(await newlyCondemned(scope, deleting)));
+    const unrecorded = resyncing
+      ? (await listStrays(scope)).filter(({ id }) => strays.some((stray) => stray.id === id))
+      : strays;
+    const collected = await collectStrays(operator, scope, unrecorded);
+    const kept = new Map(collected.flatMap(({ id, reason }) => (reason ? [[id, reason]] : [])));
+    const arns = [...deleting.map(({ arn }) => arn), ...strays.map(({ id }) => id)];
+    blocking = options.wait
+      ? await waitFor(operator, timeLeft(), () => remains(scope, arns, kept))
+      : collected.flatMap((each) => (each.reason ? `${describeStray(each)}: ${each.reason}` : []));
+  }
+
+  const retained = balancersOf(await scope.ledger.list('service'), stays);
+  const free = blocking.length === 0 && retained.length === 0;
+  const lines = [
+    options.wait && free
+      ? `${cluster} is retired, and ${scope.settings.vpcId} holds nothing of it.`
+      : `${cluster} is retired.${options.wait ? '' : ` Fairlead is deleting ${count(deleting.length, 'load balancer')}; add --wait to follow that.`}`,
+    ...section('Not finished:', blocking),
+    ...section(
+      'Retained, and still in the VPC (--delete-retained deletes them):',
+      retained.map(describeBalancer),
+    ),
+  ];
+  const ok = options.wait ? free : blocking.length === 0;
+  return { ok, report: { cluster, deleting, retained, blocking }, lines };
+}
+
+/** Silence counts only if the ledger was there to hear. */
+function signOfLife(
+  scope: Scope,
+  cluster: ClusterRecord | undefined,
+  records: Map<string, ServiceRecord>,
+): string | undefined {
+  const { name } = scope.settings;
+  if (cluster?.mode === 'retired') return undefined;
+  const lastAt = [...records.values()].reduce(
+    (latest, { receivedAt }) => Math.max(latest, receivedAt),
+    heardAt(cluster) ?? 0,
+  );
+  if (isRecent(scope, lastAt)) return `${name} was heard from ${ago(lastAt, scope.now())}`;
+  const deaf =
+    !cluster ||
+    (cluster.resync ? isRecent(scope, cluster.resync.since) : scope.distrustsLedger(cluster));
+  return deaf ? `the ledger is too far behind to tell when ${name} was last heard from` : undefined;
+}
+
+async function markAllGone(operator: Operator, scope: Scope, options: Retirement): Promise<void> {
+  const doomed = (record: ServiceRecord): Stack[] =>
+    options.deleteRetained
+      ? record.state.stacks.filter((stack) => willStay(stack, record) && !stack.takenBy)
+      : [];
+  const isSettled = (record: ServiceRecord): boolean =>
+    record.gone === true && doomed(record).length === 0;
+  const records = [...(await scope.ledger.list('service'))];
+  await inParallel(
+    records.filter(([, record]) => !isSettled(record)),
+    ([uid]) =>
+      editWhenIdle(operator, scope, `service#${uid}`, (record) => {
+        if (isSettled(record)) return KEEP;
+        for (const stack of doomed(record)) condemn(record.state, stack);
+        return markGone(scope, record);
+      }),
+  );
+}
+
+async function newlyCondemned(scope: Scope, known: Balancer[]): Promise<Balancer[]> {
+  const going = balancersOf(
+    await scope.ledger.list('service'),
+    ({ phase }) => phase === 'removing',
+  );
+  return going.filter(({ arn }) => !known.some((each) => each.arn === arn));
+}

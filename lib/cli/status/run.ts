@@ -1,0 +1,142 @@
+/** From the ledger alone, so it is quick and needs no access to the clusters' accounts. */
+
+import pLimit from 'p-limit';
+import type { Scope } from '../../control/runtime/scope.js';
+import { PROGRESS_REASONS } from '../../model/conditions.js';
+import type { ServiceRecord } from '../../model/records.js';
+import { type Operator, type Result, scopesOf } from '../common/operator.js';
+import { balancersOf, heardAt, isRecent, isRetained, serviceName } from '../common/records.js';
+import { ago, isoTime, section, table } from '../common/text.js';
+import { blockedDeletions, stuckGroups, stuckRules } from '../leaks/list.js';
+
+/** The reasons of a false condition that need only time. */
+export const PASSING_REASONS = [...PROGRESS_REASONS, 'Resyncing'];
+
+export interface ServiceStatus {
+  service: string;
+  uid: string;
+  state: 'ready' | 'pending' | 'failing' | 'absent' | 'held' | 'retained';
+  reason?: string;
+  message?: string;
+  hostname?: string;
+}
+
+export interface ClusterStatus {
+  cluster: string;
+  state: 'active' | 'unheard' | 'silent' | 'released' | 'retired';
+  lastHeard?: string;
+  /** Why it is resyncing. */
+  resync?: string;
+  /** The UID of another cluster that is reporting on this one's queue. */
+  stranger?: string;
+  ready: number;
+  pending: number;
+  failing: number;
+  held: number;
+  stuck: number;
+  retained: number;
+  /** As of the sweep's last search. Absent before the first. */
+  strays?: number;
+  /** Only when one cluster is asked for. */
+  services?: ServiceStatus[];
+}
+
+/** Undefined for a Service that is not, or no longer, Fairlead's concern. */
+export function serviceStatus(uid: string, record: ServiceRecord): ServiceStatus | undefined {
+  const { state, gone, deletionHeld, absentSince } = record;
+  const condition = state.reply?.condition;
+  if (state.stacks.length === 0 && (gone || !condition)) return undefined;
+  const hostname = state.reply?.hostname ?? state.stacks[0]?.view.loadBalancer?.hostname;
+  const known = { service: serviceName(record), uid, hostname };
+  if (state.stacks.length > 0 && state.stacks.every(isRetained)) {
+    return { ...known, state: 'retained' };
+  }
+  if (absentSince !== undefined) return { ...known, state: deletionHeld ? 'held' : 'absent' };
+  const { ready, reason = gone ? 'Deleting' : 'Provisioning', message } = condition ?? {};
+  const failing = !PASSING_REASONS.includes(reason) || state.stacks.some(({ blocked }) => blocked);
+  return { ...known, state: ready ? 'ready' : failing ? 'failing' : 'pending', reason, message };
+}
+
+async function clusterStatus(scope: Scope): Promise<ClusterStatus> {
+  const cluster = await scope.ledger.get('cluster');
+  const records = await scope.ledger.list('service');
+  const services = [...records]
+    .flatMap(([uid, record]) => serviceStatus(uid, record) ?? [])
+    .sort((a, b) => a.service.localeCompare(b.service));
+  const those = (wanted: ServiceStatus['state']): number =>
+    services.filter(({ state }) => state === wanted).length;
+  const lastAt = heardAt(cluster);
+  const hearing = lastAt === undefined ? 'unheard' : isRecent(scope, lastAt) ? 'active' : 'silent';
+  const unswept = scope.distrustsLedger(cluster) ? 'the sweep has not run lately' : undefined;
+  return {
+    cluster: scope.settings.name,
+    state: cluster?.mode ?? hearing,
+    lastHeard: isoTime(lastAt),
+    resync: cluster?.resync?.reason ?? unswept,
+    stranger: isRecent(scope, cluster?.stranger?.at) ? cluster?.stranger?.clusterUid : undefined,
+    ready: those('ready'),
+    pending: those('pending'),
+    failing: those('failing'),
+    held: those('held'),
+    stuck:
+      (await stuckGroups(scope)).length +
+      (await stuckRules(scope)).length +
+      blockedDeletions(records).length,
+    retained: balancersOf(records, isRetained).length,
+    strays: cluster?.strays?.count,
+    services,
+  };
+}
+
+export async function status(
+  operator: Operator,
+  cluster: string | undefined,
+  countDeadLetters: () => Promise<number>,
+): Promise<Result<{ deadLetters: number; clusters: ClusterStatus[] }>> {
+  const clusters = await pLimit(8).map(await scopesOf(operator, cluster), async (scope) => {
+    const found = await clusterStatus(scope);
+    return cluster === undefined ? { ...found, services: undefined } : found;
+  });
+  const deadLetters = await countDeadLetters();
+  const now = operator.runtime.now();
+  const counts = ['ready', 'pending', 'failing', 'held', 'stuck', 'strays', 'retained'] as const;
+  const services = clusters.flatMap((each) => each.services ?? []);
+  const blocks = [
+    table([
+      ['CLUSTER', 'STATE', 'HEARD', ...counts.map((name) => name.toUpperCase())],
+      ...clusters.map((each) => [
+        each.cluster,
+        each.state + (each.resync ? ', resyncing' : ''),
+        each.lastHeard ? ago(Date.parse(each.lastHeard), now) : 'never',
+        ...counts.map((name) => each[name] ?? '-'),
+      ]),
+    ]),
+    services.length === 0
+      ? []
+      : table([
+          ['SERVICE', 'STATE', 'REASON', 'HOSTNAME'],
+          ...services.map((s) => [s.service, s.state, s.reason ?? '-', s.hostname ?? '-']),
+        ]),
+    services.flatMap(({ service, state, message }) =>
+      state === 'failing' && message ? section(`${service}:`, [message]) : [],
+    ),
+    [
+      ...clusters.flatMap(advice),
+      `Dead letters: ${deadLetters}${deadLetters > 0 ? '. See: fairlead redrive --list' : ''}`,
+    ],
+  ];
+  const lines = blocks.filter((block) => block.length > 0).flatMap((block) => ['', ...block]);
+  return { ok: true, report: { deadLetters, clusters }, lines: lines.slice(1) };
+}
+
+function advice(status: ClusterStatus): string[] {
+  const { cluster, state, resync, stranger, held, stuck, strays } = status;
+  return [
+    state === 'silent' &&
+      `${cluster} is silent. Check its forwarder; if the cluster is gone, run: fairlead retire ${cluster}`,
+    stranger &&
+      `Reports from an unrecognised ${cluster} are being ignored. To accept it, run: fairlead rebind ${cluster}`,
+    resync && `${cluster} is resyncing, because ${resync}.`,
+    held + stuck + (strays ?? 0) > 0 && `${cluster} has leaks. See: fairlead leaks ${cluster}`,
+  ].filter((line): line is string => typeof line === 'string');
+}

@@ -1,0 +1,107 @@
+import { markDue } from '../../../ledger/leases.js';
+import { KEEP } from '../../../ledger/ledger.js';
+import { hashOf } from '../../../messages/hash.js';
+import { LIMITS } from '../../../messages/limits.js';
+import { FINALIZER } from '../../../messages/names.js';
+import { isNewer, type ReportOf, type Stamp } from '../../../messages/reports.js';
+import { emptyServiceState, type ServiceRecord } from '../../../model/records.js';
+import { concernsFairlead } from '../../concern.js';
+import { NEW_NODES, type Scope } from '../../runtime/scope.js';
+
+/** Pods come and go all day. They matter only to a load balancer that targets them. */
+function targetsPods({ state, lease }: ServiceRecord): boolean {
+  const blueprints = [state.pending, ...state.stacks.map(({ blueprint }) => blueprint)];
+  const types = blueprints.map((blueprint) => blueprint?.spec.targetType);
+  // While it is being reconciled, the stored state may be out of date.
+  return lease !== undefined || types.includes('ip') || !types.includes('instance');
+}
+
+export function blankServiceRecord(stamp: Stamp, receivedAt: number): ServiceRecord {
+  const state = emptyServiceState();
+  return { generation: 0, stamp, receivedAt, hash: '', digest: '', applied: 0, slices: [], state };
+}
+
+export async function ingestService(scope: Scope, report: ReportOf<'service'>): Promise<void> {
+  const { service, stamp, hash, applied } = report;
+  const key = `service#${service.uid}` as const;
+  const listed = report.slices.reduce((sum, { endpoints }) => sum + endpoints.length, 0);
+  const tooManyEndpoints =
+    report.tooManyEndpoints ?? (listed > LIMITS.endpointsPerService ? listed : undefined);
+  const now = scope.now();
+
+  const stored = await scope.ledger.get(key);
+  if (service.finalizers.includes(FINALIZER) && applied > (stored?.state.reply?.version ?? 1)) {
+    if (stored?.applied !== applied) {
+      await scope.beginResync(
+        `${service.namespace}/${service.name} has had a reply that the ledger lacks`,
+      );
+    }
+  }
+  let changed = false;
+  const record = await scope.ledger.update(key, (current) => {
+    changed = false;
+    if (current && !isNewer(stamp, current.stamp)) return KEEP;
+    const before = current ?? blankServiceRecord(stamp, now);
+    const slices = tooManyEndpoints ? before.slices : report.slices;
+    const digest = hashOf(service);
+    const next: ServiceRecord = {
+      ...before,
+      ...{ stamp, receivedAt: now, hash, digest, applied, service, slices, tooManyEndpoints },
+      ...{ gone: undefined, absentSince: undefined, deletionHeld: undefined, expiresAt: undefined },
+    };
+    const podsChanged =
+      tooManyEndpoints !== before.tooManyEndpoints || hashOf(slices) !== hashOf(before.slices);
+    changed =
+      (digest !== before.digest ||
+        before.gone === true ||
+        before.absentSince !== undefined ||
+        (podsChanged && targetsPods(before))) &&
+      concernsFairlead(next, scope.settings);
+    return changed ? markDue(next, now) : next;
+  });
+
+  scope.log('info', 'Service received', {
+    key,
+    serviceName: `${service.namespace}/${service.name}`,
+    changed,
+  });
+  if (changed && !record?.lease) await scope.queue(key);
+  // A new leader asks this way for the verdict on its gated pods.
+  if (applied === 0 && record?.state.reply?.finalizer) await scope.reply(record.state.reply);
+}
+
+export async function ingestGone(scope: Scope, uid: string, stamp: Stamp): Promise<void> {
+  const key = `service#${uid}` as const;
+  const record = await scope.ledger.update(key, (current) =>
+    current && !isNewer(stamp, current.stamp)
+      ? KEEP
+      : markGone(scope, { ...(current ?? blankServiceRecord(stamp, scope.now())), stamp }),
+  );
+  scope.log('info', 'Service gone', { key });
+  if (record?.dueAt !== undefined && !record.lease) await scope.queue(key);
+}
+
+/** With nothing to clean up it is a tombstone at once, which keeps a late snapshot from reviving it. */
+export function markGone(scope: Scope, record: ServiceRecord): ServiceRecord {
+  const next = { ...record, gone: true, absentSince: undefined, deletionHeld: undefined };
+  return concernsFairlead(next, scope.settings)
+    ? markDue(next, scope.now())
+    : { ...next, service: undefined, slices: [], expiresAt: scope.now() + scope.timings.tombstone };
+}
+
+export async function ingestNodes(scope: Scope, report: ReportOf<'nodes'>): Promise<void> {
+  const { stamp, hash } = report;
+  const listed = report.nodes.length;
+  const tooManyNodes = report.tooManyNodes ?? (listed > LIMITS.nodes ? listed : undefined);
+  let changed = false;
+  const record = await scope.ledger.update('nodes', (current = NEW_NODES) => {
+    changed = false;
+    if (!isNewer(stamp, current.stamp)) return KEEP;
+    const nodes = tooManyNodes ? current.nodes : report.nodes;
+    const next = { ...current, stamp, receivedAt: scope.now(), hash, nodes, tooManyNodes };
+    changed = current.active === true && hash !== current.hash;
+    return changed ? markDue(next, scope.now()) : next;
+  });
+  scope.log('info', 'Nodes received', { key: 'nodes', nodes: listed, changed });
+  if (changed && !record?.lease) await scope.queue('nodes');
+}

@@ -1,0 +1,69 @@
+import { FUNCTION_TIMEOUT_SECONDS } from '../../config/timings.js';
+import type { GroupKey, RecordAt, ServiceKey, WorkKey } from '../../ledger/keys.js';
+import { isAuditDue, Lease } from '../../ledger/leases.js';
+import { decodeMessage } from '../../messages/codec.js';
+import { inParallel } from '../concern.js';
+import { reconcileNodes } from '../nodes.js';
+import { type QueueHandler, queueHandler } from '../runtime/batch.js';
+import { Run } from '../runtime/run.js';
+import type { Runtime } from '../runtime/runtime.js';
+import { Scope, workSchema } from '../runtime/scope.js';
+import { reconcileGroup } from '../security-groups/deletion.js';
+import { reconcileShared } from '../security-groups/reconcile.js';
+import { afterCrash, reconcileService } from '../service/reconcile.js';
+
+/** A message is only a hint to look at a record: late, repeated and lost ones do no harm. */
+export function createReconcileHandler(runtime: Runtime): QueueHandler {
+  return queueHandler(runtime, async ({ body }) => {
+    const { cluster, key, also = [], audit = false } = decodeMessage(workSchema, body);
+    const settings = await runtime.settings.get(cluster);
+    if (!settings) {
+      runtime.logger.warn('Work for a cluster that is not in the fleet is left', { cluster, key });
+      return;
+    }
+    await inParallel([key, ...also], (each) =>
+      reconcileKey(new Scope(runtime, settings, { key: each }), each, audit),
+    );
+  });
+}
+
+function reconcileKey(scope: Scope, key: string, audit: boolean): Promise<void> {
+  if (key === 'nodes') return underLease(scope, key, audit, reconcileNodes);
+  if (key === 'shared') return underLease(scope, key, audit, reconcileShared);
+  if (key.startsWith('group#')) return underLease(scope, key as GroupKey, audit, reconcileGroup);
+  return underLease(scope, key as ServiceKey, audit, reconcileService, (record, crashedRunAt) =>
+    afterCrash(record, crashedRunAt + FUNCTION_TIMEOUT_SECONDS * 1000),
+  );
+}
+
+async function underLease<K extends WorkKey>(
+  scope: Scope,
+  key: K,
+  auditAsked: boolean,
+  reconcile: (run: Run<RecordAt<K>>) => Promise<void>,
+  onCrash?: (record: RecordAt<K>, crashedRunAt: number) => void,
+): Promise<void> {
+  const { ledger, timings } = scope;
+  const now = scope.now();
+  const cluster = await ledger.get('cluster');
+  const lease = await Lease.take(ledger, key, { now, timings, audit: auditAsked }, onCrash);
+  if (!lease) return;
+
+  // A change never pays for an audit. A record that keeps polling or retrying is out of the
+  // sweep's sight, and does its own.
+  const overdue = isAuditDue(lease.record, now, timings);
+  const run = new Run(
+    scope,
+    lease,
+    cluster,
+    overdue && (auditAsked || lease.record.polling === true),
+  );
+  try {
+    if (run.misplaced && !key.startsWith('service#')) run.againIn(timings.longestRetry);
+    else await reconcile(run);
+  } catch (error) {
+    run.failed(error, `reconcile ${key}`);
+  }
+  const dueAt = await lease.release(run.outcome);
+  if (dueAt !== undefined) await scope.queue(key, dueAt);
+}

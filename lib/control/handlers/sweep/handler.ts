@@ -1,0 +1,192 @@
+/** On a schedule: the safety net under every queued key, and the source of audits. */
+import { GAUGES, type Gauge } from '../../../config/metrics.js';
+import { KEEP, type Waking } from '../../../ledger/ledger.js';
+import { chunks } from '../../../messages/chunks.js';
+import { hashOf } from '../../../messages/hash.js';
+import { type ClusterRecord, holdsAnything } from '../../../model/records.js';
+import { someOf } from '../../../plan/describe.js';
+import { inParallel, wakeEverything } from '../../concern.js';
+import { advanceResync } from '../../resync/advance.js';
+import { findStrays } from '../../resync/strays.js';
+import type { Runtime } from '../../runtime/runtime.js';
+import { Scope } from '../../runtime/scope.js';
+import { gaugesOf } from './gauges.js';
+import { updateRoster } from './roster.js';
+
+/**
+ * Audits that one sweep may queue for one account and region. ELB refills ten calls a second, an
+ * audit costs up to nine, and audits get a fifth.
+ */
+const AUDITS_PER_SWEEP = Math.floor((60 * 10) / 5 / 9);
+
+/** An audit mostly waits for AWS, so several share an invocation. Five stay within ELB's burst. */
+const AUDITS_TOGETHER = 5;
+
+interface Audit extends Waking {
+  scope: Scope;
+}
+
+interface Swept {
+  scope: Scope;
+  /** Absent until the cluster first reports. */
+  cluster?: ClusterRecord;
+}
+
+/**
+ * Each stage is finished for the whole fleet before the next begins, the most urgent first. Only
+ * the last calls ELB or EC2, so running out of time there costs no heartbeat, retry or metric.
+ */
+export function createSweepHandler(runtime: Runtime): () => Promise<void> {
+  return async () => {
+    const deadline = runtime.now() + runtime.timings.workBudget;
+    const failures: unknown[] = [];
+    const failed = (cluster?: string) => (error: unknown) => {
+      runtime.logger.error('Part of the sweep failed', { cluster, error });
+      failures.push(error);
+    };
+    const each = (clusters: Swept[], stage: (swept: Swept) => Promise<unknown>): Promise<void> =>
+      inParallel(clusters, (swept) => stage(swept).catch(failed(swept.scope.settings.name)));
+
+    const names = await runtime.settings.names();
+    const fleet: Swept[] = [];
+    await inParallel(names, (name) =>
+      markSwept(runtime, name).then((swept) => swept && fleet.push(swept), failed(name)),
+    );
+    await each(fleet, queueDue);
+
+    const roster = await updateRoster(runtime, names).catch(failed());
+    const totals = fleetGauges(runtime, names, roster?.unlisted ?? []);
+    await each(fleet, async ({ scope, cluster }) => {
+      const listedAt = roster?.since.get(scope.settings.name) ?? scope.now();
+      const gauges = await gaugesOf(scope, cluster, listedAt);
+      for (const gauge of GAUGES) totals[gauge] += gauges[gauge] ?? 0;
+    });
+    runtime.publish(totals);
+
+    const budgets = byBudget(fleet);
+    await inParallel(budgets, async (clusters) => {
+      const audits: Audit[] = [];
+      await each(clusters, async (swept) => audits.push(...(await auditsOf(swept))));
+      await queueAudits(runtime, audits).catch(failed());
+    });
+    await each(fleet, async ({ scope, cluster }) => cluster && applySettings(scope, cluster));
+
+    // Side by side, so that a slow region holds up no other. What is left waits for the next sweep.
+    const search = async (swept: Swept) => runtime.now() < deadline && searchAws(swept);
+    await Promise.all(budgets.map((clusters) => each(clusters, search)));
+    if (failures.length > 0) throw new AggregateError(failures, 'Parts of the sweep failed.');
+  };
+}
+
+/** The heartbeat by which a ledger is told from a restored copy. */
+async function markSwept(runtime: Runtime, name: string): Promise<Swept | undefined> {
+  const settings = await runtime.settings.get(name);
+  if (!settings) return undefined;
+  const scope = new Scope(runtime, settings);
+  const known = await scope.ledger.get('cluster');
+  if (!known) return { scope };
+  if (scope.distrustsLedger(known) && !known.resync) {
+    await scope.beginResync('the ledger has not been swept lately, so it may be a restored copy');
+  }
+  const site = scope.misplaced(known) && (await hasResources(scope)) ? known.site : scope.site;
+  const now = scope.now();
+  const cluster = await scope.ledger.update('cluster', (current) =>
+    current ? { ...current, site, sweptAt: now } : KEEP,
+  );
+  return { scope, cluster };
+}
+
+async function hasResources({ ledger }: Scope): Promise<boolean> {
+  const { resources = [], rules = [] } = (await ledger.get('shared'))?.state ?? {};
+  if (resources.length + rules.length + (await ledger.list('group')).size > 0) return true;
+  return [...(await ledger.list('service')).values()].some(({ state }) => holdsAnything(state));
+}
+
+async function queueDue({ scope, cluster }: Swept): Promise<void> {
+  if (!cluster) return;
+  const { ledger } = scope;
+  const now = scope.now();
+  await inParallel(await ledger.due(now), ({ key }) => scope.queue(key));
+}
+
+/** Every gauge is published every time, zeros too, so that an alarm ends when its cause does. */
+function fleetGauges(runtime: Runtime, names: string[], unlisted: string[]): Record<Gauge, number> {
+  for (const cluster of unlisted) {
+    runtime.logger.info('The cluster has left the fleet, and nothing tends what it still has', {
+      cluster,
+      metric: 'UnlistedClusters',
+      count: 1,
+    });
+  }
+  const zeros = Object.fromEntries(GAUGES.map((gauge) => [gauge, 0])) as Record<Gauge, number>;
+  return { ...zeros, Clusters: names.length, UnlistedClusters: unlisted.length };
+}
+
+/** Clusters in one account and region share its API budget. */
+function byBudget(fleet: Swept[]): Swept[][] {
+  const budgets = new Map<string, Swept[]>();
+  for (const swept of fleet) {
+    const { roleArn, region } = swept.scope.settings;
+    const budget = `${roleArn?.split(':')[4]} ${region}`;
+    budgets.set(budget, [...(budgets.get(budget) ?? []), swept]);
+  }
+  return [...budgets.values()];
+}
+
+/** The audits that fall due before the next sweep. */
+async function auditsOf({ scope, cluster }: Swept): Promise<Audit[]> {
+  if (!cluster || cluster.resync) return [];
+  const due = await scope.ledger.auditsDue(scope.now() + scope.timings.sweepInterval);
+  return due.map((audit) => ({ ...audit, scope }));
+}
+
+async function searchAws({ scope, cluster }: Swept): Promise<void> {
+  if (!cluster || scope.misplaced(cluster)) return;
+  await advanceResync(scope, cluster);
+  const dueAt = (cluster.strays?.at ?? cluster.createdAt) + scope.auditInterval;
+  if (cluster.resync || dueAt > scope.now()) return;
+  const { resources, rules } = await findStrays(scope);
+  const ids = [...resources, ...rules].map(({ id }) => id);
+  const strays = { at: scope.now(), count: ids.length };
+  await scope.ledger.update('cluster', (current) => (current ? { ...current, strays } : KEEP));
+  if (ids.length > 0) scope.log('warn', `Strays found: ${someOf(ids)}`, { reason: 'Strays' });
+}
+
+/**
+ * New settings can change what is claimed and how, with no change in the cluster. They are applied
+ * one sweep after they are noticed, when no function still has the old ones in its cache.
+ */
+async function applySettings(
+  scope: Scope,
+  { settingsHash, settingsApplied }: ClusterRecord,
+): Promise<void> {
+  const hash = hashOf(scope.settings);
+  if (hash === settingsApplied && hash === settingsHash) return;
+  if (hash === settingsHash) await wakeEverything(scope);
+  const progress =
+    hash === settingsHash
+      ? { settingsApplied: hash }
+      : { settingsHash: hash, settingsApplied: undefined };
+  await scope.ledger.update('cluster', (current) => (current ? { ...current, ...progress } : KEEP));
+}
+
+/** The longest overdue go first and the rest wait, so the interval stretches when it must. */
+async function queueAudits(runtime: Runtime, audits: Audit[]): Promise<void> {
+  const chosen = audits.sort((a, b) => a.at - b.at).slice(0, AUDITS_PER_SWEEP);
+  const spacing = runtime.timings.sweepInterval / AUDITS_PER_SWEEP;
+  const now = runtime.now();
+  const batches = [...new Set(chosen.map(({ scope }) => scope))].flatMap((scope) =>
+    chunks(
+      chosen.filter((audit) => audit.scope === scope),
+      AUDITS_TOGETHER,
+    ),
+  );
+  let free = now;
+  await inParallel(batches, async ([first, ...rest]) => {
+    if (!first) return;
+    const at = Math.max(free, first.at);
+    free += (1 + rest.length) * spacing;
+    const also = rest.map(({ key }) => key);
+    await first.scope.queue(first.key, at, true, also);
+  });
+}

@@ -1,0 +1,40 @@
+/** The clusters that the sweep has seen in the fleet, so that it notices one that has left. */
+import { randomUUID } from 'node:crypto';
+import { Ledger } from '../../../ledger/ledger.js';
+import { holdsAnything } from '../../../model/records.js';
+import type { Runtime } from '../../runtime/runtime.js';
+
+const PLACE = ['fleet', 'roster'] as const;
+
+export interface Roster {
+  /** When each cluster was first seen in the fleet. */
+  since: Map<string, number>;
+  /** No longer in the fleet, while the ledger still has load balancers or groups of theirs. */
+  unlisted: string[];
+}
+
+export async function updateRoster({ table, now }: Runtime, listed: string[]): Promise<Roster> {
+  const item = await table.get(...PLACE);
+  const stored = item ? JSON.parse(item.body) : {};
+  const known = new Map<string, number>(stored.clusters);
+  const unlisted: string[] = [];
+  for (const name of known.keys()) {
+    if (!listed.includes(name) && (await hasResources(new Ledger(table, name)))) {
+      unlisted.push(name);
+    }
+  }
+  const clusters = [...listed, ...unlisted]
+    .sort()
+    .map((name) => [name, known.get(name) ?? now()] as const);
+  const body = JSON.stringify({ ...stored, clusters });
+  // Should another sweep have written first, the next one catches up.
+  if (body !== item?.body)
+    await table.swap(...PLACE, item?.revision, { revision: randomUUID(), body });
+  return { since: new Map(clusters), unlisted };
+}
+
+async function hasResources(ledger: Ledger): Promise<boolean> {
+  if ((await ledger.get('shared'))?.state.resources.length) return true;
+  if ((await ledger.list('group')).size > 0) return true;
+  return [...(await ledger.list('service')).values()].some(({ state }) => holdsAnything(state));
+}

@@ -1,0 +1,93 @@
+/**
+ * Rebuilds trust in a ledger that was lost or restored, one stage for each sweep: the cluster sends
+ * every snapshot again; what bears this deployment's tags is handed to its Service's record; each
+ * Service records it and claims for it; and only then may anything be removed again.
+ */
+import { findTaggedResources, findTaggedRules } from '../../aws/tagged.js';
+import { markDue } from '../../ledger/leases.js';
+import { KEEP } from '../../ledger/ledger.js';
+import type { ServiceSnapshot } from '../../messages/snapshots.js';
+import type { ClusterRecord, TaggedResource } from '../../model/records.js';
+import { ownerTags, TAG } from '../../model/tags.js';
+import { someOf } from '../../plan/describe.js';
+import { inParallel, wakeEverything } from '../concern.js';
+import { blankServiceRecord } from '../handlers/ingest/snapshots.js';
+import { NEW_SHARED, type Scope } from '../runtime/scope.js';
+
+export async function advanceResync(scope: Scope, { resync, mode }: ClusterRecord): Promise<void> {
+  if (!resync) return;
+  const { since } = resync;
+  const advance = (next: ClusterRecord['resync']): Promise<unknown> =>
+    scope.ledger.update('cluster', (current) =>
+      current?.resync?.since === since ? { ...current, resync: next } : KEEP,
+    );
+
+  // A retired or released cluster may have no forwarder left to ask.
+  if (!resync.confirmedAt && !mode) {
+    await scope.reply({ kind: 'resend', services: [], nodes: false, inventory: true });
+  } else if (!resync.searchedAt) {
+    await distribute(scope, since);
+    await advance({ ...resync, searchedAt: scope.now() });
+  } else {
+    const records = [...(await scope.ledger.list('service')).values()];
+    const behind = records.filter(({ found, state }) => found && state.recovered !== found.resync);
+    if (behind.length > 0) {
+      const names = behind.map(({ service }) => `${service?.namespace}/${service?.name}`);
+      return scope.log(
+        'warn',
+        `The resync waits for these Services to be read from AWS: ${someOf(names)}`,
+      );
+    }
+    await advance(undefined);
+    scope.log('info', 'The ledger has resynced');
+    await wakeEverything(scope);
+  }
+}
+
+async function distribute(scope: Scope, resync: number): Promise<void> {
+  const cloud = scope.runtime.cloud(scope.settings);
+  const tags = ownerTags(scope.identity);
+  const byService = new Map<string, TaggedResource[]>();
+  const shared: TaggedResource[] = [];
+  for (const resource of await findTaggedResources(cloud, tags)) {
+    const uid = resource.tags[TAG.serviceUid];
+    if (uid && /^[\w-]{1,64}$/.test(uid))
+      byService.set(uid, [...(byService.get(uid) ?? []), resource]);
+    else if (resource.tags[TAG.role] === 'backend') shared.push(resource);
+  }
+  const rules = (await findTaggedRules(cloud, tags)).map(({ group, rule }) => ({ group, rule }));
+  await scope.ledger.update('shared', (current = NEW_SHARED) => ({
+    ...current,
+    found: { resync, resources: shared, rules },
+  }));
+
+  for (const [uid, { state }] of await scope.ledger.list('service')) {
+    if (state.stacks.length > 0 && !byService.has(uid)) byService.set(uid, []);
+  }
+  await inParallel(byService, async ([uid, resources]) => {
+    const key = `service#${uid}` as const;
+    await scope.ledger.update(key, (current) => {
+      if (current?.found?.resync === resync) return KEEP;
+      const record = current ?? { ...blankServiceRecord({ epoch: 0, sequence: 0 }, 0), gone: true };
+      const service = record.service ?? vanishedService(uid, resources);
+      // It may have been deleted with Retain since this copy of the ledger was made.
+      const standing = resources.some(
+        ({ kind, tags }) => kind === 'loadBalancer' || TAG.host in tags,
+      );
+      const deletionHeld = record.absentSince !== undefined && standing ? true : undefined;
+      return markDue(
+        { ...record, service, deletionHeld, found: { resync, resources } },
+        scope.now(),
+      );
+    });
+    await scope.queue(key);
+  });
+}
+
+/** Stands for a Service that only tags remember. Its load balancer is kept, as if retained. */
+function vanishedService(uid: string, [resource]: TaggedResource[]): ServiceSnapshot {
+  const [namespace = 'unknown', name = 'unknown'] =
+    resource?.tags[TAG.serviceName]?.split('/') ?? [];
+  const empty = { annotations: {}, ports: [], finalizers: [], hostnames: [] };
+  return { uid, namespace, name, type: 'LoadBalancer', deleting: true, ...empty };
+}

@@ -1,0 +1,122 @@
+import type { Cloud } from '../../aws/cloud.js';
+import { errorCode, errorKind, explainError, isLag, isPassing } from '../../aws/errors.js';
+import { Refusal } from '../../aws/refusal.js';
+import type { Recorder } from '../../aws/resources.js';
+import type { ClusterSettings } from '../../config/settings.js';
+import type { Timings } from '../../config/timings.js';
+import type { Lease, Outcome } from '../../ledger/leases.js';
+import { hashOf } from '../../messages/hash.js';
+import type { ClusterRecord, Scheduled } from '../../model/records.js';
+import type { Problem } from '../../model/spec.js';
+import type { Scope } from './scope.js';
+
+/** One reconcile of one record, under its lease. It never waits: it says when to come back. */
+export class Run<Stored extends Scheduled & { state: unknown }> implements Recorder {
+  readonly scope: Scope;
+  readonly settings: ClusterSettings;
+  readonly timings: Timings;
+  readonly now: () => number;
+  readonly cluster: ClusterRecord | undefined;
+  readonly record: Stored;
+  readonly state: Stored['state'];
+  /** AWS is to be read, whatever the ledger remembers. */
+  readonly audit: boolean;
+  /** The ledger may be behind AWS. */
+  readonly distrusted: boolean;
+  /** Its settings point at another place than its resources are in. AWS must not be called. */
+  readonly misplaced: Problem | undefined;
+  readonly outcome: Outcome;
+  /** Something went wrong, so this run has not seen or done everything. */
+  interrupted = false;
+  throttled = false;
+  readonly #lease: Lease<Stored>;
+
+  constructor(
+    scope: Scope,
+    lease: Lease<Stored>,
+    cluster: ClusterRecord | undefined,
+    audit: boolean,
+  ) {
+    this.scope = scope;
+    this.settings = scope.settings;
+    this.timings = scope.timings;
+    this.now = scope.now;
+    this.cluster = cluster;
+    this.record = lease.record;
+    this.state = lease.record.state;
+    this.distrusted = scope.distrustsLedger(cluster);
+    this.misplaced = scope.misplaced(cluster);
+    this.audit = audit && !this.distrusted;
+    this.outcome = { auditAt: lease.record.auditAt };
+    this.#lease = lease;
+  }
+
+  get cloud(): Cloud {
+    return this.scope.runtime.cloud(this.settings);
+  }
+
+  get outOfTime(): boolean {
+    return this.now() > (this.record.lease?.since ?? 0) + this.timings.workBudget;
+  }
+
+  save(): Promise<void> {
+    return this.#lease.save();
+  }
+
+  againAt(at: number): void {
+    this.outcome.dueAt = Math.min(this.outcome.dueAt ?? at, at);
+  }
+
+  againIn(ms: number): void {
+    this.againAt(this.now() + ms);
+  }
+
+  get failingFor(): number {
+    return this.now() - (this.record.failingSince ?? this.now());
+  }
+
+  /**
+   * Capped exponential backoff: each wait is as long as the trouble has lasted, however often the
+   * record was woken meanwhile. It is spread so that records that failed together part ways.
+   */
+  retryLater(lasted = this.failingFor): void {
+    const { firstRetry, longestRetry } = this.timings;
+    const spread = Number.parseInt(hashOf([this.record.generation, this.now()]).slice(0, 2), 16);
+    this.outcome.failed = true;
+    this.againIn(Math.min(longestRetry, firstRetry + lasted) * (0.75 + spread / 1024));
+  }
+
+  /** Schedules a retry. Returns what to tell the owner, unless waiting is still likely to cure it. */
+  failed(error: unknown, doing: string, lastWriteAt = 0): Problem | undefined {
+    const { firstRetry, readLag, patience } = this.timings;
+    this.interrupted = true;
+    this.throttled ||= errorKind(error) === 'throttled';
+    const { reason, detail } = explainError(error);
+    const refusal = error instanceof Refusal ? error.problem : undefined;
+    const problem = refusal ?? { reason, message: `Could not ${doing}. ${detail}` };
+    const sinceWrite = this.now() - lastWriteAt;
+    // AWS is still catching up with a write, which is no failure.
+    const lagging = isLag(error) && sinceWrite < readLag;
+    const passing = !refusal && isPassing(error);
+    const lasted = passing
+      ? this.now() - (this.record.passingSince ?? this.now())
+      : this.failingFor;
+    this.outcome.passing ||= passing && !lagging;
+    if (lagging) this.againIn(firstRetry + sinceWrite);
+    else this.retryLater(lasted);
+    if (lagging || (passing && lasted < patience)) {
+      this.scope.log('info', `Will try again to ${doing}`, { code: errorCode(error), detail });
+      return undefined;
+    }
+    this.scope.log('warn', problem.message, { reason: problem.reason, error });
+    return problem;
+  }
+
+  /** `done`: this run has read AWS, so the next audit is a whole interval away. */
+  scheduleAudit(needed: boolean, done: boolean): void {
+    const next = this.now() + this.scope.auditInterval;
+    const kept = done ? next : Math.min(this.outcome.auditAt ?? next, next);
+    this.outcome.auditAt = needed ? kept : undefined;
+    if (done) this.outcome.audited = true;
+  }
+}

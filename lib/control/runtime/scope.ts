@@ -1,0 +1,134 @@
+import * as z from 'zod';
+import { deploymentNames } from '../../config/names.js';
+import type { ClusterSettings } from '../../config/settings.js';
+import type { Timings } from '../../config/timings.js';
+import type { WorkKey } from '../../ledger/keys.js';
+import { markDue } from '../../ledger/leases.js';
+import { KEEP, Ledger } from '../../ledger/ledger.js';
+import { encodeMessage } from '../../messages/codec.js';
+import type { Reply } from '../../messages/replies.js';
+import type { ClusterRecord, NodesRecord, SharedRecord } from '../../model/records.js';
+import type { Problem } from '../../model/spec.js';
+import type { ClusterIdentity } from '../../model/tags.js';
+import type { Log, Runtime } from './runtime.js';
+
+/** SQS's longest delay. What is due later is the sweep's. */
+const LONGEST_DELAY_MS = 900_000;
+
+/** With more claims than this waiting, reading them all is no dearer. */
+const MOST_ASKED = 20;
+
+const keySchema = z.string().regex(/^(nodes|shared|(service|group)#[\w-]{1,64})$/);
+
+export const workSchema = z.object({
+  cluster: z.string().regex(/^[\w.-]{1,100}$/),
+  key: keySchema,
+  /** More keys, reconciled side by side with it. */
+  also: z.array(keySchema).max(10).optional(),
+  audit: z.boolean().optional(),
+});
+
+export const NEW_NODES: NodesRecord = { generation: 0, state: { instances: {} } };
+export const NEW_SHARED: SharedRecord = {
+  generation: 0,
+  state: { serial: 0, resources: [], rules: [] },
+};
+
+/** One piece of work's access to one cluster's records and queues. */
+export class Scope {
+  readonly runtime: Runtime;
+  readonly settings: ClusterSettings;
+  readonly ledger: Ledger;
+  readonly timings: Timings;
+  readonly now: () => number;
+  readonly identity: ClusterIdentity;
+  readonly #fields: Record<string, unknown>;
+
+  constructor(runtime: Runtime, settings: ClusterSettings, fields: Record<string, unknown> = {}) {
+    const { name: cluster, clusterId } = settings;
+    this.runtime = runtime;
+    this.settings = settings;
+    this.ledger = new Ledger(runtime.table, cluster);
+    this.timings = runtime.timings;
+    this.now = runtime.now;
+    this.identity = { deployment: runtime.deployment, cluster, clusterId };
+    this.#fields = { cluster, ...fields };
+  }
+
+  log(level: keyof Log, message: string, fields: Record<string, unknown> = {}): void {
+    this.runtime.logger[level](message, { ...this.#fields, ...fields });
+  }
+
+  get auditInterval(): number {
+    return this.timings.scaled(this.settings.auditMinutes * 60_000);
+  }
+
+  /** Marks a record due and queues its key. Should the key be lost, the sweep finds the mark. */
+  async wake(key: WorkKey): Promise<void> {
+    const record = await this.ledger.update(key, (current) => {
+      const known = current ?? (key === 'shared' ? NEW_SHARED : undefined);
+      return known ? markDue(known, this.now()) : KEEP;
+    });
+    // A lease holder looks for newer work when it lets go.
+    if (record && !record.lease) await this.queue(key);
+  }
+
+  /** As `wake`, with a note of whose claim has changed. */
+  async askShared(uid: string): Promise<void> {
+    const record = await this.ledger.update('shared', (current = NEW_SHARED) => {
+      const due = markDue(current, this.now());
+      const waiting = (current.asked ?? []).filter(
+        ([generation]) => generation > (current.handled ?? 0),
+      );
+      return { ...due, asked: [...waiting.slice(-MOST_ASKED), [due.generation, uid]] };
+    });
+    if (!record?.lease) await this.queue('shared');
+  }
+
+  async queue(key: WorkKey, at = this.now(), audit?: true, also?: WorkKey[]): Promise<void> {
+    const delayMs = at - this.now();
+    if (delayMs > LONGEST_DELAY_MS) return;
+    const { changesQueue, auditsQueue } = deploymentNames(this.runtime.deployment);
+    const { cluster } = this.identity;
+    const body = encodeMessage({ cluster, key, also, audit });
+    await this.runtime.send({ queue: audit ? auditsQueue : changesQueue, body, cluster, delayMs });
+  }
+
+  reply(reply: Reply): Promise<void> {
+    const queue = deploymentNames(this.runtime.deployment).repliesQueue(this.identity.cluster);
+    return this.runtime.send({ queue, body: encodeMessage(reply) });
+  }
+
+  /** Whether the ledger may be behind AWS, as after a restore. Nothing may be removed then. */
+  distrustsLedger(cluster: ClusterRecord | undefined): boolean {
+    if (!cluster) return false;
+    const touchedAt = cluster.sweptAt ?? cluster.createdAt;
+    return cluster.resync !== undefined || touchedAt + this.timings.ledgerStale < this.now();
+  }
+
+  get site(): string {
+    const { roleArn, region, vpcId } = this.settings;
+    return [vpcId, region, roleArn?.split(':')[4]].filter(Boolean).join(' in ');
+  }
+
+  /** With a wrong VPC, region or account, everything would seem to have vanished. */
+  misplaced(cluster: ClusterRecord | undefined): Problem | undefined {
+    if (!cluster?.site || cluster.site === this.site) return undefined;
+    return {
+      reason: 'ClusterMoved',
+      message: `fairlead.yaml now puts the cluster in ${this.site}, and its load balancers are in ${cluster.site}, so nothing is changed. Correct it; or give a cluster that has really moved a new name.`,
+    };
+  }
+
+  async beginResync(reason: string): Promise<void> {
+    const since = this.now();
+    const cluster = await this.ledger.update('cluster', (current) =>
+      current?.resync ? KEEP : { createdAt: since, ...current, resync: { since, reason } },
+    );
+    if (cluster?.resync?.since !== since) return;
+    this.log('warn', 'The ledger may be behind; nothing is removed until it has resynced', {
+      reason,
+    });
+    await this.reply({ kind: 'resend', services: [], nodes: true, inventory: true });
+  }
+}

@@ -1,0 +1,192 @@
+/** The one writer of what a cluster's Services share: the backend group and the targets' rules. */
+import { type Answer, answerClaim, isAnswered } from '../../ledger/claims.js';
+import { sameValue } from '../../messages/hash.js';
+import { BACKEND, isEmpty, parseGrant } from '../../model/access.js';
+import type { ClaimRecord, SharedRecord } from '../../model/records.js';
+import type { Problem } from '../../model/spec.js';
+import { carriers, placedKey, witnessesOf } from '../../plan/target-rules.js';
+import { inParallel } from '../concern.js';
+import type { Run } from '../runtime/run.js';
+import {
+  closeBackend,
+  currentBackend,
+  ensureBackend,
+  handOverRetired,
+  observeBackends,
+  retireBackend,
+} from './backend.js';
+import { auditRules, describe, grantRules, revokeRules } from './rules.js';
+
+type SharedRun = Run<SharedRecord>;
+
+export async function reconcileShared(run: SharedRun): Promise<void> {
+  const { state, timings } = run;
+  if (run.distrusted) return run.againIn(timings.waitPoll);
+  if (await answerQuickly(run)) return;
+  state.witnesses = undefined;
+  const claims = await run.scope.ledger.list('claim');
+  const active = new Map([...claims].filter(([, claim]) => !isEmpty(claim)));
+  const released = [...claims].filter(([, claim]) => isEmpty(claim) && !isAnswered(claim));
+  const backendWanted = [...active.values()].some(({ backend }) => backend);
+
+  await recordFound(run);
+  const seen = await observeBackends(run);
+  const missing = run.audit ? await auditRules(run) : [];
+  // A released cluster's rules are no longer repaired; only deletions under way are finished.
+  const handsOff = run.cluster?.mode === 'released' && released.length === 0;
+  const readOnly = run.settings.observeOnly || handsOff;
+  const opened = readOnly ? undefined : await closeBackend(run, seen);
+  run.scheduleAudit(true, run.audit);
+  if (readOnly) return;
+
+  let noBackend: Problem | undefined;
+  if (backendWanted) {
+    await ensureBackend(run).catch((error) => {
+      noBackend = run.failed(error, 'create the backend security group');
+    });
+  }
+  const backendId = currentBackend(run)?.id;
+  const refusals = await grantRules(run, active, backendId);
+  // An answer must never be ahead of the record that backs it.
+  await run.save();
+  const held = carriers([...active.values()], state.rules, backendId);
+  await inParallel(active, ([uid, claim]) => {
+    const granted = claim.grants.filter((grant) => held.has(grant));
+    const short = granted.length < claim.grants.length;
+    const lost = missing.find((rule) => claim.grants.some((grant) => held.get(grant) === rule));
+    const restored =
+      lost &&
+      `The rule ${describe([lost])}, which the load balancer needs, was removed outside Fairlead. Putting it back.`;
+    const repair = restored ?? (claim.backend ? opened : undefined);
+    // A stale rule for the backend group admits only load balancers. Any other may admit clients.
+    const stuck = claim.grants
+      .map(parseGrant)
+      .some(({ group, source }) => source !== BACKEND && state.stuck?.groups.includes(group));
+    return answer(run, uid, claim, {
+      repaired: repair ? { at: run.now(), message: repair } : claim.repaired,
+      granted,
+      backendId: claim.backend ? backendId : undefined,
+      refusal:
+        (claim.backend ? noBackend : undefined) ??
+        (short ? refusals.get(uid) : undefined) ??
+        (stuck ? state.stuck?.problem : undefined),
+      lastUserOf: undefined,
+    });
+  });
+
+  const wasStuck = state.stuck !== undefined;
+  if (!(await revokeRules(run, [...active.values()], backendId))) {
+    // Those that are leaving hear why, and go on waiting.
+    const refusal = state.stuck?.problem;
+    return inParallel(released, ([uid, claim]) =>
+      answer(run, uid, claim, { granted: [], refusal }, false),
+    );
+  }
+  if (wasStuck) run.againIn(0);
+  if (!backendWanted) await retireBackend(run);
+  await handOverRetired(
+    run,
+    released.map(([uid]) => uid),
+  );
+  const lastUserOf = backendWanted ? undefined : state.lastRetired;
+  await inParallel(released, ([uid, claim]) =>
+    answer(run, uid, claim, { granted: [], refusal: undefined, lastUserOf }),
+  );
+  state.lastRetired = undefined;
+  if (!run.interrupted && run.outcome.dueAt === undefined)
+    state.witnesses = witnessesOf(active, backendId);
+
+  if (state.resources.some(({ id }) => !id)) run.againIn(timings.waitPoll);
+  run.scheduleAudit(state.resources.length + state.rules.length > 0, false);
+}
+
+/**
+ * Most claims come and go without changing any rule. If all that have changed are such, and none is
+ * among the witnesses, they are answered without reading the others.
+ */
+async function answerQuickly(run: SharedRun): Promise<boolean> {
+  const { state, record, scope } = run;
+  const handled = record.handled ?? 0;
+  const asked = (record.asked ?? []).filter(([generation]) => generation > handled);
+  const uids = new Set(asked.map(([, uid]) => uid));
+  const onlyClaims = asked.length > 0 && asked.length === record.generation - handled;
+  const quiet =
+    !run.audit &&
+    record.found?.resync === state.recovered &&
+    !run.settings.observeOnly &&
+    !run.cluster?.mode;
+  if (!onlyClaims || !quiet || !state.witnesses || state.witnesses.some((uid) => uids.has(uid)))
+    return false;
+
+  const backendId = currentBackend(run)?.id;
+  const claims: [string, ClaimRecord][] = [];
+  for (const uid of uids) {
+    const claim = await scope.ledger.get(`claim#${uid}`);
+    if (!claim) continue;
+    const held = carriers([claim], state.rules, backendId);
+    if ((claim.backend && !backendId) || claim.grants.some((grant) => !held.has(grant)))
+      return false;
+    claims.push([uid, claim]);
+  }
+  await inParallel(claims, ([uid, claim]) =>
+    answer(run, uid, claim, {
+      repaired: claim.repaired,
+      lastUserOf: undefined,
+      granted: claim.grants,
+      backendId: claim.backend ? backendId : undefined,
+      refusal: undefined,
+    }),
+  );
+  return true;
+}
+
+/** After a resync: what bears the cluster's tags goes back on record, to be kept or removed as usual. */
+async function recordFound({ record: { found }, state, scope }: SharedRun): Promise<void> {
+  if (!found || state.recovered === found.resync) return;
+  const existing = new Set(found.rules.map(placedKey));
+  const known = new Set(state.rules.map(placedKey));
+  for (const rule of state.rules) rule.present &&= existing.has(placedKey(rule));
+  for (const rule of found.rules.filter((each) => !known.has(placedKey(each)))) {
+    state.rules.push({ ...rule, present: true, wroteAt: 0 });
+  }
+  // The group that rules refer to is the one in use. Any other may already be in the deletion loop.
+  const inUse = found.resources.find(({ id }) =>
+    found.rules.some(({ rule }) => rule.source === id),
+  );
+  const recorded = found.resources.find(({ id }) =>
+    state.resources.some((each) => each.id === id && !each.retired),
+  );
+  const retiring = await scope.ledger.list('group');
+  const spare = found.resources.filter(({ id }) => !retiring.has(id));
+  const current = inUse ?? recorded ?? (spare.length === 1 ? spare[0] : undefined);
+  state.resources = [
+    ...state.resources
+      .filter(({ name }) => !found.resources.some((each) => each.name === name))
+      .map((each) => ({ ...each, id: undefined, retired: true })),
+    ...found.resources.map(({ kind, name, id }) => ({
+      kind,
+      name,
+      id,
+      verified: true,
+      retired: id !== current?.id,
+    })),
+  ];
+  state.recovered = found.resync;
+}
+
+async function answer(
+  run: SharedRun,
+  uid: string,
+  claim: ClaimRecord,
+  next: Answer,
+  final = true,
+): Promise<void> {
+  const news = !sameValue(
+    [claim.granted, claim.backendId, claim.refusal, claim.repaired],
+    [next.granted, next.backendId, next.refusal, next.repaired],
+  );
+  if (!news && (isAnswered(claim) || !final)) return;
+  await answerClaim(run.scope.ledger, uid, final ? claim.revision : claim.answered, next);
+  // A Service that has only narrowed its claim is not waiting, unless it is on its way out.
+  if (news || isEmpty(claim)) await run.scope.wake(`service#${uid}`);
+}

@@ -1,0 +1,84 @@
+/** An NLB made elsewhere, on which a Service asks to put its listeners. It writes nothing. */
+import type { Cloud } from '../../aws/cloud.js';
+import { nameInArn, readListeners } from '../../aws/elb-reads.js';
+import { readStanding } from '../../aws/inherited.js';
+import { Refusal } from '../../aws/refusal.js';
+import type { ClusterSettings } from '../../config/settings.js';
+import type { Host } from '../../model/build-spec.js';
+import type { Blueprint, Tags } from '../../model/spec.js';
+import { LBC_TAG, TAG } from '../../model/tags.js';
+
+const refuse = (message: string): Refusal => new Refusal('SharingRefused', message);
+
+/** Its controller would delete the listeners that it does not know, or the NLB itself. */
+function controllerOf(tags: Tags): string | undefined {
+  if (TAG.deployment in tags) return 'Fairlead';
+  if (LBC_TAG.cluster in tags) return 'the AWS Load Balancer Controller';
+  if (TAG.serviceName in tags) return 'cloud-provider-aws';
+  return 'eks:eks-cluster-name' in tags ? 'EKS' : undefined;
+}
+
+export async function readHost(
+  cloud: Cloud,
+  settings: ClusterSettings,
+  namespace: string,
+  arn: string,
+): Promise<Host> {
+  const name = nameInArn(arn);
+  const found = await readStanding(cloud, name, false);
+  if (found?.loadBalancer.arn !== arn) {
+    throw refuse(
+      `There is no NLB ${arn} in the cluster's account and region. Correct fairlead.dev/load-balancer.`,
+    );
+  }
+  const { tags, scheme, ipAddressType, ipv6SourceNat, securityGroups, subnets } =
+    found.loadBalancer;
+  if (found.vpcId !== settings.vpcId)
+    throw refuse(`${name} is not in the cluster's VPC, ${settings.vpcId}.`);
+  const controller = controllerOf(tags);
+  if (controller)
+    throw refuse(
+      `${name} belongs to ${controller}, and cannot be shared. Name an NLB that no controller owns.`,
+    );
+  const scopes = [settings.name, `${settings.name}/${namespace}`];
+  if (!tags[TAG.sharedWith]?.split(/\s+/).some((entry) => scopes.includes(entry))) {
+    throw refuse(
+      `The owner of ${name} has not agreed to share it. Have them add ${scopes.join(' or ')} to its tag ${TAG.sharedWith}.`,
+    );
+  }
+  return {
+    scheme,
+    ipAddressType: ipAddressType === 'dualstack' ? 'dualstack' : 'ipv4',
+    ipv6SourceNat,
+    securityGroups,
+    subnetIds: subnets.map(({ subnetId }) => subnetId).sort(),
+  };
+}
+
+/** What was read when this blueprint was made. */
+export function hostOf({ spec, placement }: Blueprint): Host {
+  const { scheme, ipAddressType, ipv6SourceNat } = spec;
+  const subnetIds = placement.subnets.map(({ subnetId }) => subnetId).sort();
+  return {
+    scheme,
+    ipAddressType,
+    ipv6SourceNat,
+    securityGroups: placement.securityGroupIds,
+    subnetIds,
+  };
+}
+
+export function portTaken(port: number, arn: string, by: string): Refusal {
+  return new Refusal(
+    'PortTaken',
+    `Port ${port} of ${nameInArn(arn)} is held by ${by}. Use another port, or another NLB.`,
+  );
+}
+
+/** A listener that is not this Service's is never overwritten. */
+export async function checkPortsAreFree(cloud: Cloud, arn: string, ports: number[]): Promise<void> {
+  const taken =
+    ports.length > 0 &&
+    (await readListeners(cloud, arn)).find(({ Port = 0 }) => ports.includes(Port));
+  if (taken) throw portTaken(taken.Port ?? 0, arn, "a listener that is not this Service's");
+}

@@ -1,0 +1,142 @@
+/** The access that a load balancer needs on its targets' security groups. */
+import { cidrContains, familyOf, isCidr } from './cidr.js';
+import { sortedSet } from './observed.js';
+import type { Needs } from './records.js';
+import type { Blueprint, ListenerSpec, Protocol } from './spec.js';
+import type { Selection, WantedTarget } from './targets.js';
+
+/** Stands for the cluster's backend group, whose ID a Service learns only from the answer. */
+export const BACKEND = 'backend';
+
+export const NO_NEEDS: Needs = { backend: false, grants: [] };
+
+export interface Grant {
+  group: string;
+  protocol: string;
+  port: number;
+  /** `BACKEND`, a security group or a CIDR. */
+  source: string;
+}
+
+/** Claims hold grants as text, which makes them sets. */
+export function formatGrant({ group, protocol, port, source }: Grant): string {
+  return `${group} ${protocol} ${port} ${source}`;
+}
+
+export function parseGrant(text: string): Grant {
+  const [group = '', protocol = '', port, source = ''] = text.split(' ');
+  return { group, protocol, port: Number(port), source };
+}
+
+const TRANSPORTS: Record<Protocol, string[]> = {
+  TCP: ['tcp'],
+  TLS: ['tcp'],
+  UDP: ['udp'],
+  TCP_UDP: ['tcp', 'udp'],
+};
+
+export function usesBackend({ spec: { security } }: Blueprint): boolean {
+  return security.mode === 'managed' || security.targetsAdmit === 'backend';
+}
+
+/** The security group by which targets know this load balancer, if it has one. */
+function sourceGroup(blueprint: Blueprint): string | undefined {
+  const { security } = blueprint.spec;
+  if (usesBackend(blueprint)) return BACKEND;
+  const first = security.mode === 'supplied' && security.targetsAdmit === 'first';
+  return first ? blueprint.placement.securityGroupIds[0] : undefined;
+}
+
+function sources(blueprint: Blueprint, listener: ListenerSpec): [string[], string[]] {
+  const { spec, placement } = blueprint;
+  if (spec.security.mode !== 'none' || spec.security.targetsAdmit === 'nothing') {
+    const group = sourceGroup(blueprint);
+    return group ? [[group], [group]] : [[], []];
+  }
+  const ofFamily = (cidrs: string[]): string[] =>
+    cidrs.filter((cidr) => familyOf(cidr) === spec.targetFamily);
+  const subnets = ofFamily(placement.subnets.flatMap(({ cidrs }) => cidrs));
+  const { clients } = spec.security;
+  const { protocol, attributes } = listener.targetGroup;
+  const byDefault = String(spec.targetType === 'instance');
+  const preserved =
+    protocol.includes('UDP') || (attributes['preserve_client_ip.enabled'] ?? byDefault) === 'true';
+  const traffic = [
+    ...(preserved ? ofFamily(clients === 'vpc' ? placement.vpcCidrs : clients) : []),
+    // A client of the other address family arrives from the load balancer's own address.
+    ...(!preserved || spec.ipAddressType === 'dualstack' ? subnets : []),
+  ];
+  return [traffic, subnets];
+}
+
+/** The address ranges from which the targets of a load balancer without groups admit traffic. */
+export function trafficRanges(blueprint: Blueprint): string[] {
+  return blueprint.spec.listeners.flatMap((each) => sources(blueprint, each)[0]).filter(isCidr);
+}
+
+/** What one target needs: the traffic, and the health check. */
+export function grantsFor(
+  blueprint: Blueprint,
+  listener: ListenerSpec,
+  { group, port }: WantedTarget,
+): string[] {
+  if (!group) return [];
+  const [traffic, health] = sources(blueprint, listener);
+  const { protocol, healthCheck } = listener.targetGroup;
+  const healthPort = healthCheck.port === 'traffic-port' ? port : healthCheck.port;
+  const sharesRule = healthPort === port && protocol !== 'UDP';
+  const covered = (source: string): boolean =>
+    sharesRule && traffic.some((wide) => wide === source || cidrContains(wide, source));
+  return [
+    ...TRANSPORTS[protocol].flatMap((transport) =>
+      traffic.map((source) => ({ group, protocol: transport, port, source })),
+    ),
+    ...health
+      .filter((source) => !covered(source))
+      .map((source) => ({ group, protocol: 'tcp', port: healthPort, source })),
+  ].map(formatGrant);
+}
+
+export function needsOf(blueprint: Blueprint, { byPort }: Selection): Needs {
+  const grants = blueprint.spec.listeners.flatMap((listener) => {
+    const targets = byPort.get(listener.port) ?? [];
+    const kinds = new Map(targets.map((target) => [`${target.group} ${target.port}`, target]));
+    return [...kinds.values()].flatMap((target) => grantsFor(blueprint, listener, target));
+  });
+  return { backend: usesBackend(blueprint), grants: sortedSet(grants) };
+}
+
+/** Groups and listeners change one after the other, so for a moment either group may use either's ports. */
+export function needsDuringSwap(
+  [from, held]: [Blueprint, Needs],
+  [to, wanted]: [Blueprint, Needs],
+): Needs {
+  const [before, after] = [sourceGroup(from), sourceGroup(to)];
+  if (!before || !after || before === after) return NO_NEEDS;
+  const admitting = (source: string) => (text: string) =>
+    formatGrant({ ...parseGrant(text), source });
+  const grants = [...held.grants.map(admitting(after)), ...wanted.grants.map(admitting(before))];
+  return { backend: after === BACKEND, grants: sortedSet(grants) };
+}
+
+/** Those of `grants` that the blueprint would still need, had it targets in their groups. */
+export function stillAllowed(blueprint: Blueprint, grants: string[]): string[] {
+  return grants.filter((text) => {
+    const { group, port } = parseGrant(text);
+    return blueprint.spec.listeners.some((listener) => {
+      const fits = blueprint.spec.targetType === 'ip' || listener.targetGroup.port === port;
+      return fits && grantsFor(blueprint, listener, { id: '', group, port }).includes(text);
+    });
+  });
+}
+
+export function joinNeeds(...all: Needs[]): Needs {
+  return {
+    backend: all.some(({ backend }) => backend),
+    grants: sortedSet(all.flatMap(({ grants }) => grants)),
+  };
+}
+
+export function isEmpty({ backend, grants }: Needs): boolean {
+  return !backend && grants.length === 0;
+}
