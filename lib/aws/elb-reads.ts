@@ -1,19 +1,10 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { chunks } from '../messages/chunks.js';
-import type { Target, TargetGroupView } from '../model/observed.js';
+import type { ObservedTargetGroup, Target } from '../model/observed.js';
 import type { Tags } from '../model/spec.js';
 import { allPages, type Cloud } from './cloud.js';
 import { unless } from './errors.js';
 import { fromPairs, fromTarget } from './shapes.js';
-
-/** Of a load balancer of either kind, or a target group. */
-export function nameInArn(arn: string): string {
-  return arn.split('/').at(isClassicArn(arn) ? -1 : -2) ?? '';
-}
-
-export function isClassicArn(arn: string): boolean {
-  return /:loadbalancer\/[^/]+$/.test(arn);
-}
 
 export async function readLoadBalancer(
   cloud: Cloud,
@@ -76,7 +67,7 @@ export interface TargetHealth {
 /** Draining targets are left out: they are as good as gone, and must be registered again if wanted. */
 export async function readTargetHealth(
   cloud: Cloud,
-  { arn, port }: Pick<TargetGroupView, 'arn' | 'port'>,
+  { arn, port }: Pick<ObservedTargetGroup, 'arn' | 'port'>,
 ): Promise<TargetHealth[]> {
   const page = await cloud.elb.send(new elb.DescribeTargetHealthCommand({ TargetGroupArn: arn }));
   return (page.TargetHealthDescriptions ?? [])

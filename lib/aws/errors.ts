@@ -85,7 +85,7 @@ export function errorKind(error: unknown): ErrorKind {
 }
 
 /** False only for a definite refusal, of this attempt and of each that the SDK made before it. */
-export function mayHaveLanded(error: unknown): boolean {
+export function outcomeUnknown(error: unknown): boolean {
   return errorKind(error) === 'unknown' || (error as SdkError).afterUnknown === true;
 }
 
@@ -111,7 +111,7 @@ export function isLag(error: unknown): boolean {
 }
 
 /** Whether waiting alone usually cures it, so that it is not worth an Event at first. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   return ['notFound', 'duplicate', 'inUse', 'throttled', 'unknown'].includes(errorKind(error));
 }
 

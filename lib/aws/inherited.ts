@@ -4,7 +4,7 @@ import { DescribeTargetGroupsCommand } from '@aws-sdk/client-elastic-load-balanc
 import type { ClusterSettings } from '../config/settings.js';
 import type { ServiceSnapshot } from '../messages/snapshots.js';
 import { isCidr } from '../model/cidr.js';
-import { type LoadBalancerView, sortedSet, type View } from '../model/observed.js';
+import { type Observed, type ObservedLoadBalancer, sortedSet } from '../model/observed.js';
 import type { InheritedRule, Resource } from '../model/records.js';
 import type { Tags } from '../model/spec.js';
 import { LBC_TAG, TAG } from '../model/tags.js';
@@ -30,17 +30,17 @@ const LBC_RULE = 'elbv2.k8s.aws/targetGroupBinding=shared';
 const TAKEN_OVER = 'fairlead.dev/inherited=';
 const LENT = 'fairlead.dev/borrowed-from=aws-load-balancer-controller';
 
-export interface Standing {
-  loadBalancer: LoadBalancerView;
+export interface ExistingBalancer {
+  loadBalancer: ObservedLoadBalancer;
   classic: boolean;
   vpcId?: string;
 }
 
-export async function readStanding(
+export async function readExisting(
   cloud: Cloud,
   name: string,
   classic: boolean,
-): Promise<Standing | undefined> {
+): Promise<ExistingBalancer | undefined> {
   if (classic) {
     const found = await readClassic(cloud, name);
     return found && { loadBalancer: found.loadBalancer, classic, vpcId: found.vpcId };
@@ -70,7 +70,7 @@ export function providerName({ uid }: Pick<ServiceSnapshot, 'uid'>): string {
 export async function findParts(
   cloud: Cloud,
   settings: ClusterSettings,
-  { loadBalancer, classic }: Standing,
+  { loadBalancer, classic }: ExistingBalancer,
 ): Promise<{ resources: Resource[]; backendIds: string[] }> {
   const { name, arn, tags, securityGroups } = loadBalancer;
   const owner = madeForService(tags);
@@ -135,7 +135,7 @@ async function findTargetGroups(
 }
 
 /** A node port is one Service's own. Others may use the same pod port or health check port. */
-function portsOf({ targetGroups }: View, service: ServiceSnapshot) {
+function portsOf({ targetGroups }: Observed, service: ServiceSnapshot) {
   return {
     own: [
       service.healthCheckNodePort,
@@ -154,7 +154,7 @@ function portsOf({ targetGroups }: View, service: ServiceSnapshot) {
 export async function findInheritedRules(
   cloud: Cloud,
   settings: ClusterSettings,
-  view: View,
+  view: Observed,
   service: ServiceSnapshot,
 ): Promise<(InheritedRule & { stillTheirs?: boolean })[]> {
   const { loadBalancer, frontend, classic } = view;

@@ -11,7 +11,7 @@ import type { EndpointSnapshot } from '../messages/snapshots.js';
 import { cidrContains, familyOf, normalizeAddress } from '../model/cidr.js';
 import { chooseTargetGroup } from '../model/nodes.js';
 import { sortedSet } from '../model/observed.js';
-import type { AddressFacts, InstanceFacts, Member } from '../model/records.js';
+import type { AddressFacts, InstanceFacts, NodeInstance } from '../model/records.js';
 import { allPages, type Cloud } from './cloud.js';
 import { readVpcCidrs } from './network.js';
 import { byFilter, findInterfaces, groupsById } from './security-groups.js';
@@ -86,7 +86,7 @@ export async function readAddresses(
   cloud: Cloud,
   settings: ClusterSettings,
   pods: EndpointSnapshot[],
-  members: Member[],
+  members: NodeInstance[],
   before: Record<string, AddressFacts>,
 ): Promise<Record<string, AddressFacts>> {
   const nodes = new Map(members.map((member) => [member.name, member]));

@@ -1,12 +1,12 @@
 /** What takes a call for each resource. Only the settings that Fairlead has set are read. */
 import { DescribeCapacityReservationCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import {
-  type LoadBalancerView,
   type Managed,
+  type Observed,
+  type ObservedLoadBalancer,
   type Target,
   type TargetSet,
   targetKey,
-  type View,
 } from '../model/observed.js';
 import type { Attributes } from '../model/spec.js';
 import { readAttributes } from './attributes.js';
@@ -29,8 +29,8 @@ async function refreshed(
 
 export async function readDetails(
   reader: Reader,
-  view: View,
-  before: View,
+  view: Observed,
+  before: Observed,
   privateLinkRules?: string,
 ): Promise<void> {
   const { cloud } = reader;
@@ -78,8 +78,8 @@ export async function readDetails(
 
 async function fillZones(
   cloud: Cloud,
-  live: LoadBalancerView,
-  earlier: LoadBalancerView | undefined,
+  live: ObservedLoadBalancer,
+  earlier: ObservedLoadBalancer | undefined,
 ): Promise<void> {
   const zones = new Map(earlier?.subnets.map(({ subnetId, zone }) => [subnetId, zone]));
   const unknown = live.subnets.map(({ subnetId }) => subnetId).filter((id) => !zones.has(id));

@@ -1,17 +1,12 @@
 /** Reads a stack back from AWS. Each resource is found by its own recorded name, not through another. */
 
-import type { View } from '../model/observed.js';
+import { nameInArn } from '../model/names.js';
+import type { Observed } from '../model/observed.js';
 import type { Resource, Stack } from '../model/records.js';
 import type { Tags } from '../model/spec.js';
 import { readClassic } from './classic/read.js';
 import type { Cloud } from './cloud.js';
-import {
-  nameInArn,
-  readListeners,
-  readLoadBalancer,
-  readTags,
-  readTargetGroups,
-} from './elb-reads.js';
+import { readListeners, readLoadBalancer, readTags, readTargetGroups } from './elb-reads.js';
 import { readDetails } from './observe-details.js';
 import { type Recorder, recordSighting } from './resources.js';
 import { groupsByName } from './security-groups.js';
@@ -24,7 +19,7 @@ export interface Observer extends Recorder {
 }
 
 export interface Observation {
-  view: View;
+  view: Observed;
   resources: Resource[];
   /** Names that Fairlead wanted and something else has. */
   foreign: string[];
@@ -100,14 +95,14 @@ export async function observeStack(
   };
   for (const resource of [...result.resources]) {
     const found = candidates[resource.kind].find(({ name }) => name === resource.name);
-    const standing = recordSighting(observer, result, resource, found, ownerTags);
-    if (standing === 'foreign' || standing === 'disowned') result[standing].push(resource.name);
+    const ownership = recordSighting(observer, result, resource, found, ownerTags);
+    if (ownership === 'foreign' || ownership === 'disowned') result[ownership].push(resource.name);
   }
 
   const inUse = new Set(result.resources.filter((each) => !each.retired).map(({ id }) => id));
   const loadBalancer = host || inUse.has(seen.loadBalancer?.arn) ? seen.loadBalancer : undefined;
   const frontends = seen.groups.filter(({ id }) => inUse.has(id));
-  const view: View = {
+  const view: Observed = {
     loadBalancer,
     classic: loadBalancer && seen.classic,
     listeners: loadBalancer ? seen.listeners.filter(({ arn }) => !host || inUse.has(arn)) : [],

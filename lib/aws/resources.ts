@@ -3,7 +3,7 @@ import type { Timings } from '../config/timings.js';
 import type { Resource } from '../model/records.js';
 import type { Tags } from '../model/spec.js';
 import { bearsTags } from '../model/tags.js';
-import { errorKind, mayHaveLanded } from './errors.js';
+import { errorKind, outcomeUnknown } from './errors.js';
 
 export interface Recorder {
   now(): number;
@@ -44,7 +44,7 @@ export async function createOnRecord<Created extends { id: string }>(
     resource.openUntil = earlier;
     return created;
   } catch (error) {
-    if (!mayHaveLanded(error) && errorKind(error) !== 'duplicate') {
+    if (!outcomeUnknown(error) && errorKind(error) !== 'duplicate') {
       resource.openUntil = earlier;
       forgetResource(holder, resource, recorder.now());
     }
@@ -60,7 +60,7 @@ export function forgetResource(holder: Holder, resource: Resource, now: number):
   }
 }
 
-export type Standing = 'ours' | 'absent' | 'foreign' | 'disowned';
+export type Ownership = 'ours' | 'absent' | 'foreign' | 'disowned';
 
 /** Brings a record up to date with what a read by name has just found. */
 export function recordSighting(
@@ -69,7 +69,7 @@ export function recordSighting(
   resource: Resource,
   found: { id: string; tags: Tags } | undefined,
   ownerTags: Tags,
-): Standing {
+): Ownership {
   const now = recorder.now();
   if (!found) {
     // A young resource may only be hidden, so its name is watched like an open intent's.

@@ -10,7 +10,7 @@ import {
   RevokeSecurityGroupIngressCommand,
 } from '@aws-sdk/client-ec2';
 import { chunks } from '../messages/chunks.js';
-import type { FrontendView } from '../model/observed.js';
+import type { ObservedFrontend } from '../model/observed.js';
 import type { IngressRule, Tags } from '../model/spec.js';
 import { allPages, type Cloud } from './cloud.js';
 import { type ErrorKind, unless } from './errors.js';
@@ -30,7 +30,7 @@ export async function byFilter<Found>(
   return found;
 }
 
-export async function findGroups({ ec2 }: Cloud, Filters: Filter[]): Promise<FrontendView[]> {
+export async function findGroups({ ec2 }: Cloud, Filters: Filter[]): Promise<ObservedFrontend[]> {
   const groups = await allPages(async (NextToken) => {
     const page = await ec2.send(new DescribeSecurityGroupsCommand({ Filters, NextToken }));
     return [page.SecurityGroups, page.NextToken];
@@ -44,7 +44,7 @@ export async function findGroups({ ec2 }: Cloud, Filters: Filter[]): Promise<Fro
   }));
 }
 
-export function groupsById(cloud: Cloud, ids: string[]): Promise<FrontendView[]> {
+export function groupsById(cloud: Cloud, ids: string[]): Promise<ObservedFrontend[]> {
   return byFilter('group-id', ids, (filters) => findGroups(cloud, filters));
 }
 
@@ -52,7 +52,7 @@ export function groupsByName(
   cloud: Cloud,
   vpcId: string,
   names: string[],
-): Promise<FrontendView[]> {
+): Promise<ObservedFrontend[]> {
   return byFilter('group-name', names, (filters) =>
     findGroups(cloud, [...filters, { Name: 'vpc-id', Values: [vpcId] }]),
   );

@@ -2,7 +2,12 @@
 import type { IpPermission, SecurityGroupRule } from '@aws-sdk/client-ec2';
 import type * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { familyOf, normalizeAddress, normalizeCidr } from '../model/cidr.js';
-import type { ListenerView, LoadBalancerView, Target, TargetGroupView } from '../model/observed.js';
+import type {
+  ObservedListener,
+  ObservedLoadBalancer,
+  ObservedTargetGroup,
+  Target,
+} from '../model/observed.js';
 import type { HealthCheck, IngressRule, SubnetMapping, Tags } from '../model/spec.js';
 
 interface Pair {
@@ -82,7 +87,7 @@ function fromZone(zone: elb.AvailabilityZone): SubnetMapping {
   };
 }
 
-export function fromLoadBalancer(balancer: elb.LoadBalancer, tags: Tags): LoadBalancerView {
+export function fromLoadBalancer(balancer: elb.LoadBalancer, tags: Tags): ObservedLoadBalancer {
   return {
     arn: balancer.LoadBalancerArn ?? '',
     name: balancer.LoadBalancerName ?? '',
@@ -99,7 +104,7 @@ export function fromLoadBalancer(balancer: elb.LoadBalancer, tags: Tags): LoadBa
   };
 }
 
-export function fromListener(listener: elb.Listener, tags: Tags): ListenerView {
+export function fromListener(listener: elb.Listener, tags: Tags): ObservedListener {
   const [action] = listener.DefaultActions ?? [];
   const groups = action?.ForwardConfig?.TargetGroups ?? [];
   const standby = groups.length > 1 ? groups.find(({ Weight }) => Weight === 0) : undefined;
@@ -138,7 +143,7 @@ export function toHealthCheck(
   };
 }
 
-export function fromTargetGroup(group: elb.TargetGroup, tags: Tags): TargetGroupView {
+export function fromTargetGroup(group: elb.TargetGroup, tags: Tags): ObservedTargetGroup {
   const protocol = (group.HealthCheckProtocol ?? 'TCP') as HealthCheck['protocol'];
   return {
     arn: group.TargetGroupArn ?? '',

@@ -1,10 +1,11 @@
 /** Finds resources by their tags, without the ledger. The cost does not grow with the account. */
 import { GetResourcesCommand } from '@aws-sdk/client-resource-groups-tagging-api';
+import { isClassicArn, nameInArn } from '../model/names.js';
 import type { TaggedResource } from '../model/records.js';
 import type { Tags } from '../model/spec.js';
 import { readClassic } from './classic/read.js';
 import { allPages, type Cloud } from './cloud.js';
-import { isClassicArn, nameInArn, readLoadBalancer, readTargetGroups } from './elb-reads.js';
+import { readLoadBalancer, readTargetGroups } from './elb-reads.js';
 import { type FoundRule, findGroups, findInboundRules } from './security-groups.js';
 import { fromPairs } from './shapes.js';
 

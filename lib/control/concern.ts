@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import type { ClusterSettings } from '../config/settings.js';
 import { sameValue } from '../messages/hash.js';
 import { FINALIZER } from '../messages/names.js';
-import { matchRow } from '../model/profiles.js';
+import { matchProfile } from '../model/profiles.js';
 import { holdsAnything, type ServiceRecord } from '../model/records.js';
 import type { Scope } from './runtime/scope.js';
 
@@ -16,7 +16,7 @@ export function concernsFairlead(record: ServiceRecord, settings: ClusterSetting
   return (
     service.finalizers.includes(FINALIZER) ||
     service.leftMarked === true ||
-    matchRow(service, settings) !== undefined
+    matchProfile(service, settings) !== undefined
   );
 }
 

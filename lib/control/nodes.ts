@@ -4,9 +4,9 @@ import { markDue } from '../ledger/leases.js';
 import { KEEP } from '../ledger/ledger.js';
 import { hashOf } from '../messages/hash.js';
 import { LIMITS } from '../messages/limits.js';
-import { instanceIdOf, membersOf } from '../model/nodes.js';
+import { instanceIdOf, nodeInstancesOf } from '../model/nodes.js';
 import { sortedSet } from '../model/observed.js';
-import type { Member, MembersRecord, NodesRecord } from '../model/records.js';
+import type { NodeInstance, NodeInstancesRecord, NodesRecord } from '../model/records.js';
 import type { Problem } from '../model/spec.js';
 import { wakeServices } from './concern.js';
 import type { Run } from './runtime/run.js';
@@ -71,9 +71,9 @@ export async function reconcileNodes(run: Run<NodesRecord>): Promise<void> {
   };
   if (read) state.settingsHash = hashOf(settings);
 
-  const members: Member[] = doubtful
+  const members: NodeInstance[] = doubtful
     ? earlier.filter(({ instanceId }) => state.instances[instanceId]?.running)
-    : membersOf(nodes ?? [], state.instances, earlier, settings);
+    : nodeInstancesOf(nodes ?? [], state.instances, earlier, settings);
   const warnings = [
     ...(doubtful && members.length > 0 ? [NO_NODES] : []),
     ...(tooManyNodes ? [tooMany(tooManyNodes)] : []),
@@ -92,11 +92,11 @@ function emptyListIsDoubtful(run: Run<NodesRecord>): boolean {
   run.state.emptySince ??= run.now();
   const believedFrom = run.state.emptySince + run.timings.absenceGrace;
   if ((run.cluster?.inventory?.at ?? 0) >= believedFrom) return false;
-  run.againIn(run.timings.waitPoll);
+  run.requeueIn(run.timings.waitPoll);
   return true;
 }
 
-async function publish(run: Run<NodesRecord>, record: MembersRecord): Promise<void> {
+async function publish(run: Run<NodesRecord>, record: NodeInstancesRecord): Promise<void> {
   const { scope, state } = run;
   const hash = hashOf(record);
   const stored = await scope.ledger.get('members');

@@ -1,18 +1,24 @@
 /** What a reconcile would do for a Service, by the same model and planner. It writes nothing. */
-import { nameInArn } from '../aws/elb-reads.js';
-import { findInheritedRules, readStanding } from '../aws/inherited.js';
+
+import { findInheritedRules, readExisting } from '../aws/inherited.js';
 import { resolvePlacement } from '../aws/network.js';
 import { Refusal } from '../aws/refusal.js';
 import type { Ledger } from '../ledger/ledger.js';
-import { needsOf } from '../model/access.js';
+import { requiredAccess } from '../model/access.js';
 import { buildSpec } from '../model/build-spec.js';
-import { applyHoldbacks, describeHoldback, withHeldSubnets } from '../model/deferred-changes.js';
+import { deferChanges, describeDeferred, withDeferredSubnets } from '../model/deferred-changes.js';
 import { comparableTo } from '../model/infer.js';
-import { frontendGroupName } from '../model/names.js';
-import { emptyView, listeningPorts, type Target, type View, without } from '../model/observed.js';
+import { frontendGroupName, nameInArn } from '../model/names.js';
+import {
+  listeningPorts,
+  nothingObserved,
+  type Observed,
+  type Target,
+  without,
+} from '../model/observed.js';
 import { checkAdoptionAllowed, readPolicies } from '../model/policies.js';
-import { rowFor } from '../model/profiles.js';
-import type { Holdback, Resource, Stack } from '../model/records.js';
+import { profileFor } from '../model/profiles.js';
+import type { DeferredChange, Resource, Stack } from '../model/records.js';
 import { replacementOf } from '../model/replacement.js';
 import type { Blueprint, Problem } from '../model/spec.js';
 import { type ClusterIdentity, TAG } from '../model/tags.js';
@@ -33,7 +39,7 @@ import {
   type Reader,
   withNodePorts,
 } from './preview/live.js';
-import { checkPortsAreFree, readHost } from './shared-nlb/read.js';
+import { checkPortsAreFree, readSharedNlb } from './shared-nlb/read.js';
 
 /** Shown in place of the ID of a backend group that does not exist yet. */
 const NEW_BACKEND = "the cluster's backend group";
@@ -158,7 +164,7 @@ async function plan(
     rulesPerGroup: settings.rulesPerSecurityGroup,
   };
 
-  const view = kept?.view ?? emptyView();
+  const view = kept?.view ?? nothingObserved();
   const { host, listeners } = blueprint.spec;
   if (host) {
     await checkPortsAreFree(
@@ -169,7 +175,7 @@ async function plan(
         listeningPorts(view),
       ),
     );
-    view.loadBalancer ??= (await readStanding(cloud, nameInArn(host), false))?.loadBalancer;
+    view.loadBalancer ??= (await readExisting(cloud, nameInArn(host), false))?.loadBalancer;
   }
   const steps = stepsToTheEnd(desired, view, kept?.resources);
   const removal = replacement ? planTeardown(stack.view, stack.resources) : [];
@@ -179,7 +185,7 @@ async function plan(
 }
 
 /** A reconcile stops where a listener waits for its standby group. The preview goes on from there. */
-function stepsToTheEnd(desired: Desired, view: View, resources?: Resource[]): Step[] {
+function stepsToTheEnd(desired: Desired, view: Observed, resources?: Resource[]): Step[] {
   const present = view.listeners.map(({ port, targetGroupArn }): [number, Target[]] => [
     port,
     view.targetGroups.find(({ arn }) => arn === targetGroupArn)?.targets ?? [],
@@ -205,17 +211,17 @@ async function blueprintOf(
   preview: Preview,
 ): Promise<Blueprint | undefined> {
   const { settings, cloud, service } = input;
-  const row = rowFor(service, settings, stack?.blueprint.spec.row);
+  const row = profileFor(service, settings, stack?.blueprint.spec.row);
   if (!row) return undefined;
   const existing = stack?.blueprint.spec.row === row ? stack.blueprint : undefined;
   const arn = buildSpec(service, { row, settings, existing }).value?.host;
-  const host = arn ? await readHost(cloud, settings, service.namespace, arn) : undefined;
+  const host = arn ? await readSharedNlb(cloud, settings, service.namespace, arn) : undefined;
   const { value: asked, errors, warnings } = buildSpec(service, { row, settings, existing, host });
   preview.errors.push(...errors);
   preview.warnings.push(...warnings);
   if (!asked) return undefined;
 
-  let heldBack: Holdback[] = record?.state.adoption?.heldBack ?? [];
+  let heldBack: DeferredChange[] = record?.state.adoption?.heldBack ?? [];
   if (stack && preview.adoption && preview.adoption.from !== 'fairlead')
     heldBack = await compareWithLive(input, stack, asked);
   const adoptedEarlier = !preview.adoption && stack?.view.loadBalancer?.tags[TAG.adoptedFrom];
@@ -227,13 +233,13 @@ async function blueprintOf(
     });
   }
   const holding = existing && !readPolicies(service).confirmAdoption ? heldBack : [];
-  const { spec, standing } = applyHoldbacks(asked, holding, service);
-  if (preview.adoption) preview.adoption.heldBack = standing.map(describeHoldback);
+  const { spec, standing } = deferChanges(asked, holding, service);
+  if (preview.adoption) preview.adoption.heldBack = standing.map(describeDeferred);
 
   const placed = await resolvePlacement(cloud, spec, settings, existing);
   preview.errors.push(...placed.errors);
   preview.warnings.push(...placed.warnings);
-  return placed.value && { spec, placement: withHeldSubnets(placed.value, standing, existing) };
+  return placed.value && { spec, placement: withDeferredSubnets(placed.value, standing, existing) };
 }
 
 async function newRules(
@@ -246,7 +252,7 @@ async function newRules(
   const claims = [...(await ledger.list('claim')).values()];
   const present = (await ledger.get('shared'))?.state.rules.filter((rule) => rule.present) ?? [];
   const wanted = new Set(
-    wantedRules([...claims, needsOf(blueprint, selection)], backendId).values(),
+    wantedRules([...claims, requiredAccess(blueprint, selection)], backendId).values(),
   );
   return without([...wanted], present, placedKey).map(
     ({ group, rule }) => `${describeRule(rule)} on ${group}`,

@@ -1,6 +1,6 @@
 /** A Service states what it needs of shared things; the shared key, their one writer, answers. */
 import { sameValue } from '../messages/hash.js';
-import type { ClaimRecord, Needs } from '../model/records.js';
+import type { ClaimRecord, RequiredAccess } from '../model/records.js';
 import { DELETE, KEEP, type Ledger } from './ledger.js';
 
 export type Answer = Pick<
@@ -18,7 +18,11 @@ function trimmed(claim: ClaimRecord): ClaimRecord {
   };
 }
 
-export async function stateClaim(ledger: Ledger, uid: string, needs: Needs): Promise<ClaimRecord> {
+export async function stateClaim(
+  ledger: Ledger,
+  uid: string,
+  needs: RequiredAccess,
+): Promise<ClaimRecord> {
   const stored = await ledger.update(`claim#${uid}`, (claim) => {
     if (!claim) return { ...needs, revision: 1, granted: [] };
     if (sameValue(needs, { backend: claim.backend, grants: claim.grants })) return KEEP;

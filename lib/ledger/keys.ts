@@ -4,7 +4,7 @@ import type {
   ClaimRecord,
   ClusterRecord,
   GroupRecord,
-  MembersRecord,
+  NodeInstancesRecord,
   NodesRecord,
   PortRecord,
   ServiceRecord,
@@ -15,7 +15,7 @@ import type {
 interface Singletons {
   cluster: ClusterRecord;
   nodes: NodesRecord;
-  members: MembersRecord;
+  members: NodeInstancesRecord;
   shared: SharedRecord;
   /** In an account's partition. */
   budget: BudgetRecord;

@@ -1,16 +1,16 @@
 /** The access that a load balancer needs on its targets' security groups. */
 import { cidrContains, familyOf, isCidr } from './cidr.js';
 import { sortedSet } from './observed.js';
-import type { Needs } from './records.js';
+import type { RequiredAccess } from './records.js';
 import type { Blueprint, ListenerSpec, Protocol } from './spec.js';
 import type { Selection, WantedTarget } from './targets.js';
 
 /** Stands for the cluster's backend group, whose ID a Service learns only from the answer. */
 export const BACKEND = 'backend';
 
-export const NO_NEEDS: Needs = { backend: false, grants: [] };
+export const NO_ACCESS: RequiredAccess = { backend: false, grants: [] };
 
-export interface Grant {
+export interface AccessRule {
   group: string;
   protocol: string;
   port: number;
@@ -19,11 +19,11 @@ export interface Grant {
 }
 
 /** Claims hold grants as text, which makes them sets. */
-export function formatGrant({ group, protocol, port, source }: Grant): string {
+export function formatRule({ group, protocol, port, source }: AccessRule): string {
   return `${group} ${protocol} ${port} ${source}`;
 }
 
-export function parseGrant(text: string): Grant {
+export function parseRule(text: string): AccessRule {
   const [group = '', protocol = '', port, source = ''] = text.split(' ');
   return { group, protocol, port: Number(port), source };
 }
@@ -75,7 +75,7 @@ export function trafficRanges(blueprint: Blueprint): string[] {
 }
 
 /** What one target needs: the traffic, and the health check. */
-export function grantsFor(
+export function rulesFor(
   blueprint: Blueprint,
   listener: ListenerSpec,
   { group, port }: WantedTarget,
@@ -94,27 +94,27 @@ export function grantsFor(
     ...health
       .filter((source) => !covered(source))
       .map((source) => ({ group, protocol: 'tcp', port: healthPort, source })),
-  ].map(formatGrant);
+  ].map(formatRule);
 }
 
-export function needsOf(blueprint: Blueprint, { byPort }: Selection): Needs {
+export function requiredAccess(blueprint: Blueprint, { byPort }: Selection): RequiredAccess {
   const grants = blueprint.spec.listeners.flatMap((listener) => {
     const targets = byPort.get(listener.port) ?? [];
     const kinds = new Map(targets.map((target) => [`${target.group} ${target.port}`, target]));
-    return [...kinds.values()].flatMap((target) => grantsFor(blueprint, listener, target));
+    return [...kinds.values()].flatMap((target) => rulesFor(blueprint, listener, target));
   });
   return { backend: usesBackend(blueprint), grants: sortedSet(grants) };
 }
 
 /** Groups and listeners change one after the other, so for a moment either group may use either's ports. */
-export function needsDuringSwap(
-  [from, held]: [Blueprint, Needs],
-  [to, wanted]: [Blueprint, Needs],
-): Needs {
+export function accessDuringSwap(
+  [from, held]: [Blueprint, RequiredAccess],
+  [to, wanted]: [Blueprint, RequiredAccess],
+): RequiredAccess {
   const [before, after] = [sourceGroup(from), sourceGroup(to)];
-  if (!before || !after || before === after) return NO_NEEDS;
+  if (!before || !after || before === after) return NO_ACCESS;
   const admitting = (source: string) => (text: string) =>
-    formatGrant({ ...parseGrant(text), source });
+    formatRule({ ...parseRule(text), source });
   const grants = [...held.grants.map(admitting(after)), ...wanted.grants.map(admitting(before))];
   return { backend: after === BACKEND, grants: sortedSet(grants) };
 }
@@ -122,21 +122,21 @@ export function needsDuringSwap(
 /** Those of `grants` that the blueprint would still need, had it targets in their groups. */
 export function stillAllowed(blueprint: Blueprint, grants: string[]): string[] {
   return grants.filter((text) => {
-    const { group, port } = parseGrant(text);
+    const { group, port } = parseRule(text);
     return blueprint.spec.listeners.some((listener) => {
       const fits = blueprint.spec.targetType === 'ip' || listener.targetGroup.port === port;
-      return fits && grantsFor(blueprint, listener, { id: '', group, port }).includes(text);
+      return fits && rulesFor(blueprint, listener, { id: '', group, port }).includes(text);
     });
   });
 }
 
-export function joinNeeds(...all: Needs[]): Needs {
+export function joinAccess(...all: RequiredAccess[]): RequiredAccess {
   return {
     backend: all.some(({ backend }) => backend),
     grants: sortedSet(all.flatMap(({ grants }) => grants)),
   };
 }
 
-export function isEmpty({ backend, grants }: Needs): boolean {
+export function isEmpty({ backend, grants }: RequiredAccess): boolean {
   return !backend && grants.length === 0;
 }

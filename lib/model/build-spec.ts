@@ -4,27 +4,27 @@ import type { BalancerKind } from './annotations/exclusions.js';
 import { Annotations } from './annotations/reader.js';
 import { GENERAL, OWNERSHIP, SECURITY } from './annotations/table.js';
 import { Findings } from './findings.js';
-import { namesHost } from './profiles.js';
+import { namesSharedNlb } from './profiles.js';
 import { buildClassic } from './spec/classic.js';
-import type { Context, Host, Shape } from './spec/context.js';
+import type { Context, Shape, SharedNlb } from './spec/context.js';
 import { loadBalancerAttributes, nodeSelector, userTags } from './spec/extras.js';
 import { buildListeners } from './spec/listeners.js';
 import { buildNetwork } from './spec/network.js';
 import { targetTypeOf } from './spec/ports.js';
 import { buildSecurity } from './spec/security.js';
 import { buildShared } from './spec/shared.js';
-import type { Blueprint, Checked, LoadBalancerSpec, Row } from './spec.js';
+import type { Blueprint, Checked, DefaultsProfile, LoadBalancerSpec } from './spec.js';
 
-export type { Host } from './spec/context.js';
+export type { SharedNlb } from './spec/context.js';
 export { HEALTH_CHECK_CANNOT_PASS } from './spec/health-warnings.js';
 
 export interface BuildOptions {
-  row: Row;
+  row: DefaultsProfile;
   settings: ClusterSettings;
   /** The live load balancer, if there is one. */
   existing?: Blueprint;
   /** The NLB that `spec.host` names. Without it, such a spec and its warnings are provisional. */
-  host?: Host;
+  host?: SharedNlb;
 }
 
 /** What a Service asks for, or everything that is wrong with it. */
@@ -49,8 +49,8 @@ export function buildSpec(
   });
 }
 
-function kindOf({ annotations }: ServiceSnapshot, row: Row): BalancerKind {
-  if (namesHost(annotations)) return 'shared';
+function kindOf({ annotations }: ServiceSnapshot, row: DefaultsProfile): BalancerKind {
+  if (namesSharedNlb(annotations)) return 'shared';
   return row === 'ccm-classic' ? 'classic' : 'nlb';
 }
 

@@ -7,7 +7,7 @@ import { sameValue } from '../messages/hash.js';
 import type { ServiceSnapshot } from '../messages/snapshots.js';
 import { classicHealthPort } from './infer.js';
 import { ruleKey, sortedSet } from './observed.js';
-import type { Holdback } from './records.js';
+import type { DeferredChange } from './records.js';
 import type {
   Attributes,
   Blueprint,
@@ -127,11 +127,11 @@ function retarget(spec: LoadBalancerSpec, { ports }: ServiceSnapshot, type: unkn
 }
 
 /** `live` holds an attribute only where its value is to be compared. */
-export function findHoldbacks(
+export function findDeferredChanges(
   wanted: LoadBalancerSpec,
   live: LoadBalancerSpec,
   service: ServiceSnapshot,
-): Holdback[] {
+): DeferredChange[] {
   const liveKeys = new Map<string, string[]>();
   const liveFields = fieldsOf(live, service, (where, own) => {
     liveKeys.set(where, Object.keys(own));
@@ -155,7 +155,7 @@ export function findHoldbacks(
 }
 
 /** An attribute that is held alike on every port is held on ports that come later, too. */
-function generalised(found: Holdback[], ports: number): Holdback[] {
+function generalised(found: DeferredChange[], ports: number): DeferredChange[] {
   const general = found.map((each) => ({
     ...each,
     field: each.field.replace(ONE_GROUP, EVERY_GROUP),
@@ -167,7 +167,7 @@ function generalised(found: Holdback[], ports: number): Holdback[] {
   });
 }
 
-function perPort(holdback: Holdback, { listeners }: LoadBalancerSpec): Holdback[] {
+function perPort(holdback: DeferredChange, { listeners }: LoadBalancerSpec): DeferredChange[] {
   if (!holdback.field.endsWith(EVERY_GROUP)) return [holdback];
   return listeners.map(({ port }) => ({
     ...holdback,
@@ -176,11 +176,11 @@ function perPort(holdback: Holdback, { listeners }: LoadBalancerSpec): Holdback[
 }
 
 /** Returns the spec with the live values in it, and the holdbacks that still stand. */
-export function applyHoldbacks(
+export function deferChanges(
   wanted: LoadBalancerSpec,
-  heldBack: Holdback[],
+  heldBack: DeferredChange[],
   service: ServiceSnapshot,
-): { spec: LoadBalancerSpec; standing: Holdback[] } {
+): { spec: LoadBalancerSpec; standing: DeferredChange[] } {
   // Through JSON, since listeners may share one health check or one map of attributes.
   const spec: LoadBalancerSpec = JSON.parse(JSON.stringify(wanted));
   const heldKeys = (where: string): string[] =>
@@ -190,7 +190,7 @@ export function applyHoldbacks(
         field.endsWith(` of ${where}`) ? field.slice(0, -where.length - 4) : [],
       );
   const fields = fieldsOf(spec, service, heldKeys);
-  const stillAsked = (holdback: Holdback): Holdback[] =>
+  const stillAsked = (holdback: DeferredChange): DeferredChange[] =>
     perPort(holdback, spec).filter(
       ({ field, wanted }) => fields.has(field) && sameValue(fields.get(field)?.get(), wanted),
     );
@@ -200,16 +200,16 @@ export function applyHoldbacks(
   return { spec: JSON.parse(JSON.stringify(spec)), standing };
 }
 
-export function withHeldSubnets(
+export function withDeferredSubnets(
   placement: Placement,
-  heldBack: Holdback[] = [],
+  heldBack: DeferredChange[] = [],
   live?: Blueprint,
 ): Placement {
   const held = heldBack.some(({ field }) => field === SUBNETS);
   return held && live ? { ...placement, subnets: live.placement.subnets } : placement;
 }
 
-export function describeHoldback({ field, wanted, live }: Holdback): string {
+export function describeDeferred({ field, wanted, live }: DeferredChange): string {
   const simple = [wanted, live].every((value) => value === null || typeof value !== 'object');
   return simple
     ? `${field} stays ${live ?? 'unset'} (the Service asks for ${wanted ?? 'the default'})`

@@ -1,19 +1,26 @@
 /** What a load balancer was built from, worked out from AWS when the ledger cannot say. */
 import type { ServicePort } from '../messages/snapshots.js';
-import { BACKEND, formatGrant } from './access.js';
+import { BACKEND, formatRule } from './access.js';
 import { isCidr } from './cidr.js';
-import { type ClassicView, sortedSet, type View } from './observed.js';
-import type { Needs, Stack, TargetRule } from './records.js';
-import type { Blueprint, ClassicSpec, ListenerSpec, Protocol, Row, Security } from './spec.js';
+import { type Observed, type ObservedClassic, sortedSet } from './observed.js';
+import type { RequiredAccess, Stack, TargetRule } from './records.js';
+import type {
+  Blueprint,
+  ClassicSpec,
+  DefaultsProfile,
+  ListenerSpec,
+  Protocol,
+  Security,
+} from './spec.js';
 
 export interface Clues {
-  row: Row;
+  row: DefaultsProfile;
   host?: string;
   ports: ServicePort[];
   backendIds: string[];
 }
 
-function inferSecurity({ loadBalancer, frontend }: View, { row, backendIds }: Clues): Security {
+function inferSecurity({ loadBalancer, frontend }: Observed, { row, backendIds }: Clues): Security {
   const attached = loadBalancer?.securityGroups ?? [];
   if (attached.length === 0) return { mode: 'none', clients: [], targetsAdmit: 'nothing' };
   const groups = attached.filter((id) => id !== frontend?.id && !backendIds.includes(id));
@@ -32,7 +39,7 @@ function inferSecurity({ loadBalancer, frontend }: View, { row, backendIds }: Cl
   };
 }
 
-function nlbListeners(view: View, ports: ServicePort[]): ListenerSpec[] {
+function nlbListeners(view: Observed, ports: ServicePort[]): ListenerSpec[] {
   return view.listeners.flatMap(({ port, protocol, targetGroupArn, tls, extraCertificates }) => {
     const group = view.targetGroups.find(({ arn }) => arn === targetGroupArn);
     if (!group) return [];
@@ -52,7 +59,7 @@ function nlbListeners(view: View, ports: ServicePort[]): ListenerSpec[] {
   });
 }
 
-function classicSpec({ listeners, healthCheck, proxyPorts }: ClassicView): ClassicSpec {
+function classicSpec({ listeners, healthCheck, proxyPorts }: ObservedClassic): ClassicSpec {
   const unknown = {
     target: '',
     intervalSeconds: 0,
@@ -89,7 +96,7 @@ function classicListeners({
 }
 
 /** Good enough to set precedents and to compare with. Nothing is repaired towards it. */
-export function inferBlueprint(view: View, clues: Clues): Blueprint {
+export function inferBlueprint(view: Observed, clues: Clues): Blueprint {
   const live = view.loadBalancer;
   const security = inferSecurity(view, clues);
   const classic = view.classic && classicSpec(view.classic);
@@ -148,11 +155,11 @@ export function comparableTo({ blueprint, inferred, view }: Stack, wanted: Bluep
 }
 
 /** The part of Fairlead's existing rules that this load balancer may be relying on. */
-export function inferNeeds(
-  view: View,
+export function inferAccess(
+  view: Observed,
   rules: Pick<TargetRule, 'group' | 'rule'>[],
   backendIds: string[],
-): Needs {
+): RequiredAccess {
   if (!view.loadBalancer) return { backend: false, grants: [] };
   const attached = view.loadBalancer.securityGroups;
   const ports = new Set([
@@ -171,7 +178,7 @@ export function inferNeeds(
       [...ports]
         .filter((port) => fromPort <= port && port <= toPort)
         .map((port) =>
-          formatGrant({
+          formatRule({
             group,
             protocol,
             port,

@@ -32,3 +32,12 @@ export function frontendGroupName(owner: StackIdentity, serial: number): string 
 export function backendGroupName({ deployment, cluster }: ClusterIdentity, serial: number): string {
   return `fl-backend-${cluster}-${hashOf([deployment, cluster, serial]).slice(0, 13)}`;
 }
+
+/** Of a load balancer of either kind, or a target group. */
+export function nameInArn(arn: string): string {
+  return arn.split('/').at(isClassicArn(arn) ? -1 : -2) ?? '';
+}
+
+export function isClassicArn(arn: string): boolean {
+  return /:loadbalancer\/[^/]+$/.test(arn);
+}

@@ -1,7 +1,7 @@
 /** Which nodes are targets. The rules are the same in every row. */
 import type { ClusterSettings } from '../config/settings.js';
 import type { NodeSnapshot } from '../messages/snapshots.js';
-import type { InstanceFacts, Member } from './records.js';
+import type { InstanceFacts, NodeInstance } from './records.js';
 import type { Tags } from './spec.js';
 
 const EXCLUDE_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
@@ -29,14 +29,14 @@ export function isEligible(node: NodeSnapshot, settings: ClusterSettings): boole
   );
 }
 
-export function membersOf(
+export function nodeInstancesOf(
   nodes: NodeSnapshot[],
   instances: Record<string, InstanceFacts>,
-  earlier: Member[],
+  earlier: NodeInstance[],
   settings: ClusterSettings,
-): Member[] {
+): NodeInstance[] {
   const onceReady = new Set(earlier.filter((m) => m.health !== 'joining').map((m) => m.instanceId));
-  return nodes.flatMap((node): Member[] => {
+  return nodes.flatMap((node): NodeInstance[] => {
     const instanceId = instanceIdOf(node);
     const facts = instanceId === undefined ? undefined : instances[instanceId];
     if (!instanceId || !facts?.running) return [];
@@ -63,8 +63,8 @@ export function membersOf(
  * The brake. When most nodes go NotReady together, the control plane is a likelier cause than the
  * nodes, so they stay targets and the load balancer's own health checks decide.
  */
-export function mostAreLost(members: Member[]): boolean {
-  const count = (health: Member['health']): number =>
+export function mostAreLost(members: NodeInstance[]): boolean {
+  const count = (health: NodeInstance['health']): number =>
     members.filter((member) => member.health === health).length;
   return count('lost') > count('ready');
 }

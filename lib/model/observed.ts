@@ -23,7 +23,7 @@ export interface Target {
   zone?: string;
 }
 
-export interface FrontendView {
+export interface ObservedFrontend {
   id: string;
   name: string;
   rules: IngressRule[];
@@ -32,7 +32,7 @@ export interface FrontendView {
   tags: Tags;
 }
 
-export interface LoadBalancerView {
+export interface ObservedLoadBalancer {
   arn: string;
   name: string;
   hostname: string;
@@ -48,7 +48,7 @@ export interface LoadBalancerView {
   tags: Tags;
 }
 
-export interface ListenerView {
+export interface ObservedListener {
   arn: string;
   port: number;
   protocol: string;
@@ -70,7 +70,7 @@ export interface TargetSet {
 }
 
 /** Its targets are instances, with port 0. */
-export interface ClassicView extends TargetSet {
+export interface ObservedClassic extends TargetSet {
   listeners: (ClassicListener & { otherPolicies: string[] })[];
   healthCheck?: ClassicSpec['healthCheck'];
   /** The instance ports that get the PROXY header, and each instance port's other policies. */
@@ -78,7 +78,7 @@ export interface ClassicView extends TargetSet {
   backendPolicies: Record<number, string[]>;
 }
 
-export interface TargetGroupView extends TargetSet {
+export interface ObservedTargetGroup extends TargetSet {
   arn: string;
   name: string;
   protocol: string;
@@ -90,20 +90,20 @@ export interface TargetGroupView extends TargetSet {
   tags: Tags;
 }
 
-export interface View {
-  frontend?: FrontendView;
+export interface Observed {
+  frontend?: ObservedFrontend;
   /** For a stack on an NLB made elsewhere, that NLB; `listeners` then holds only the stack's own. */
-  loadBalancer?: LoadBalancerView;
-  classic?: ClassicView;
-  listeners: ListenerView[];
-  targetGroups: TargetGroupView[];
+  loadBalancer?: ObservedLoadBalancer;
+  classic?: ObservedClassic;
+  listeners: ObservedListener[];
+  targetGroups: ObservedTargetGroup[];
 }
 
-export function emptyView(): View {
+export function nothingObserved(): Observed {
   return { listeners: [], targetGroups: [] };
 }
 
-export function listeningPorts({ listeners, classic }: View): number[] {
+export function listeningPorts({ listeners, classic }: Observed): number[] {
   return (classic?.listeners ?? listeners).map(({ port }) => port);
 }
 

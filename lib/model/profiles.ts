@@ -3,20 +3,20 @@ import type { ServiceSnapshot } from '../messages/snapshots.js';
 import { keyOf, rawText } from './annotations/definition.js';
 import { parse } from './annotations/reader.js';
 import { GENERAL, OWNERSHIP, TARGETS } from './annotations/table.js';
-import type { Problem, Row } from './spec.js';
+import type { DefaultsProfile, Problem } from './spec.js';
 
 export const FAIRLEAD_CLASS = 'fairlead.dev/nlb';
 
 const CCM = 'cloud-provider-aws';
 const LBC = 'aws-load-balancer-controller';
 
-export interface RowMatch {
-  row: Row;
+export interface ProfileMatch {
+  row: DefaultsProfile;
   /** What the cluster's `replaces` must hold. */
   needs: Controller[];
 }
 
-const CLASSES = new Map<string, RowMatch>([
+const CLASSES = new Map<string, ProfileMatch>([
   [FAIRLEAD_CLASS, { row: 'fairlead', needs: [] }],
   ['service.k8s.aws/nlb', { row: 'lbc', needs: [LBC] }],
   ['alibabacloud.com/nlb', { row: 'alibaba', needs: ['alibaba-nlb'] }],
@@ -25,18 +25,18 @@ const CLASSES = new Map<string, RowMatch>([
 type Claimable = Pick<ServiceSnapshot, 'type' | 'loadBalancerClass' | 'annotations'>;
 
 /** The row whose defaults a Service gets, or undefined if it is not Fairlead's to serve. */
-export function matchRow(
+export function matchProfile(
   service: Claimable,
   settings: Pick<ClusterSettings, 'replaces'>,
-): Row | undefined {
-  const match = candidateRow(service);
+): DefaultsProfile | undefined {
+  const match = candidateProfile(service);
   return match?.needs.every((controller) => settings.replaces.includes(controller))
     ? match.row
     : undefined;
 }
 
 /** The row that a Service would have in a cluster that replaces every controller. */
-export function candidateRow(service: Claimable): RowMatch | undefined {
+export function candidateProfile(service: Claimable): ProfileMatch | undefined {
   if (service.type !== 'LoadBalancer') return undefined;
   const { loadBalancerClass, annotations } = service;
   // A malformed value claims the Service too, so that its owner is told.
@@ -47,18 +47,18 @@ export function candidateRow(service: Claimable): RowMatch | undefined {
 }
 
 /** Whether the Service asks for a shared NLB, with a valid ARN or not. */
-export function namesHost(annotations: Record<string, string>): boolean {
+export function namesSharedNlb(annotations: Record<string, string>): boolean {
   return [OWNERSHIP.host, OWNERSHIP.hostAlias].some(
     (annotation) => rawText(annotations, annotation).trim() !== '',
   );
 }
 
-function classless(annotations: Record<string, string>, adopts: boolean): RowMatch | undefined {
+function classless(annotations: Record<string, string>, adopts: boolean): ProfileMatch | undefined {
   const written = rawText(annotations, GENERAL.type);
   const type = parse(GENERAL.type, written.trim());
   if (type === 'nlb') return { row: 'ccm-nlb', needs: [CCM] };
   if (type !== 'nlb-ip' && type !== 'external') {
-    return { row: namesHost(annotations) ? 'ccm-nlb' : 'ccm-classic', needs: [CCM] };
+    return { row: namesSharedNlb(annotations) ? 'ccm-nlb' : 'ccm-classic', needs: [CCM] };
   }
   if (type === 'external' && rawText(annotations, TARGETS.type).trim() === '') {
     return adopts ? { row: 'ccm-nlb', needs: [] } : undefined;
@@ -68,20 +68,20 @@ function classless(annotations: Record<string, string>, adopts: boolean): RowMat
 }
 
 /** The row that the Service's own type and class would give, `adopt` aside. */
-function unadoptedRow(service: Claimable): RowMatch | undefined {
+function unadoptedProfile(service: Claimable): ProfileMatch | undefined {
   const { [keyOf(OWNERSHIP.adopt)]: _, ...annotations } = service.annotations;
-  return candidateRow({ ...service, annotations });
+  return candidateProfile({ ...service, annotations });
 }
 
 /** The recorded row stands, except that a Classic ELB's Service can ask to become an NLB's. */
-export function rowFor(
+export function profileFor(
   service: Claimable,
   settings: Pick<ClusterSettings, 'replaces'>,
-  recorded: Row | undefined,
-): Row | undefined {
-  const match = matchRow(service, settings);
+  recorded: DefaultsProfile | undefined,
+): DefaultsProfile | undefined {
+  const match = matchProfile(service, settings);
   if (recorded !== 'ccm-classic') return recorded ?? match;
-  return (match && unadoptedRow(service)?.row) ?? recorded;
+  return (match && unadoptedProfile(service)?.row) ?? recorded;
 }
 
 /** `adopt` claims a Service even from a controller that is still at work on it. */
@@ -90,7 +90,7 @@ export function oldControllerStillServes(
   { replaces }: Pick<ClusterSettings, 'replaces'>,
 ): Problem[] {
   const [controller] =
-    unadoptedRow(service)?.needs.filter((each) => !replaces.includes(each)) ?? [];
+    unadoptedProfile(service)?.needs.filter((each) => !replaces.includes(each)) ?? [];
   if (!controller) return [];
   const remedy =
     controller === CCM

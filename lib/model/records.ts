@@ -2,8 +2,8 @@
 import type { ServiceReply } from '../messages/replies.js';
 import type { Stamp } from '../messages/reports.js';
 import type { NodeSnapshot, ServiceSnapshot, SliceSnapshot } from '../messages/snapshots.js';
-import { emptyView, type View } from './observed.js';
-import type { Blueprint, IngressRule, Placement, Problem, Row, Tags } from './spec.js';
+import { nothingObserved, type Observed } from './observed.js';
+import type { Blueprint, DefaultsProfile, IngressRule, Placement, Problem, Tags } from './spec.js';
 
 /** A record that is reconciled. Its `state` is written only by the holder of its lease. */
 export interface Scheduled {
@@ -72,7 +72,7 @@ export interface InheritedRule {
 }
 
 /** A setting that stays as it is in AWS for as long as the Service asks for `wanted`. */
-export interface Holdback {
+export interface DeferredChange {
   field: string;
   wanted: unknown;
   live: unknown;
@@ -82,7 +82,7 @@ export interface Adoption {
   from: 'cloud-provider-aws' | 'aws-load-balancer-controller' | 'fairlead';
   life: number;
   /** Absent until the load balancer has been compared with a valid Service. */
-  heldBack?: Holdback[];
+  heldBack?: DeferredChange[];
   /** The old controller's readiness gates, which Fairlead now opens. */
   gates: string[];
 }
@@ -103,7 +103,7 @@ export interface AdopterRecord {
 }
 
 /** Access that a load balancer needs. See `grants.ts` for the form of a grant. */
-export interface Needs {
+export interface RequiredAccess {
   backend: boolean;
   grants: string[];
 }
@@ -118,9 +118,9 @@ export interface Stack {
   /** The blueprint was worked out from AWS after a resync. The Service's next valid one ends that. */
   inferred?: boolean;
   resources: Resource[];
-  view: View;
+  view: Observed;
   /** Its part of the Service's claim. It shrinks only once AWS matches the blueprint. */
-  held: Needs;
+  held: RequiredAccess;
   /** The user's tag keys that may have been set. */
   tagKeys: string[];
   /** Frontend groups made so far. */
@@ -172,7 +172,7 @@ export interface AddressFacts {
 }
 
 export interface ServiceState {
-  row?: Row;
+  row?: DefaultsProfile;
   lives: number;
   stacks: Stack[];
   /** A valid blueprint that no stack has yet: it waits for its claim, or for consent. */
@@ -267,7 +267,7 @@ export interface NodesRecord extends Scheduled {
 }
 
 /** A node with a running instance. */
-export interface Member {
+export interface NodeInstance {
   name: string;
   instanceId: string;
   zone: string;
@@ -282,8 +282,8 @@ export interface Member {
 }
 
 /** The nodes as Services see them, written under the lease on the nodes record. */
-export interface MembersRecord {
-  members: Member[];
+export interface NodeInstancesRecord {
+  members: NodeInstance[];
   warnings: Problem[];
   /** Why new nodes cannot be looked up. */
   problem?: Problem;
@@ -291,7 +291,7 @@ export interface MembersRecord {
   unread?: string[];
 }
 
-export interface ClaimRecord extends Needs {
+export interface ClaimRecord extends RequiredAccess {
   revision: number;
   /** The revision that the shared key last dealt with. The fields below are its answer. */
   answered?: number;
@@ -402,7 +402,7 @@ export function newStack(life: number, blueprint: Blueprint, phase: Stack['phase
     phase,
     blueprint,
     resources: [],
-    view: emptyView(),
+    view: nothingObserved(),
     held,
     tagKeys: [],
     frontends: 0,

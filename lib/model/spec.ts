@@ -1,7 +1,7 @@
 /** The desired load balancer. These types are stored in the ledger: only add optional fields. */
 
 /** Whose defaults a Service gets. Recorded when its load balancer is created. */
-export type Row = 'fairlead' | 'lbc' | 'ccm-nlb' | 'ccm-classic' | 'alibaba';
+export type DefaultsProfile = 'fairlead' | 'lbc' | 'ccm-nlb' | 'ccm-classic' | 'alibaba';
 
 export type Scheme = 'internal' | 'internet-facing';
 export type Protocol = 'TCP' | 'TLS' | 'UDP' | 'TCP_UDP';
@@ -110,7 +110,7 @@ export interface ClassicSpec {
 
 /** What a Service asks for, as far as can be known without AWS. */
 export interface LoadBalancerSpec {
-  row: Row;
+  row: DefaultsProfile;
   /**
    * Present for a Classic ELB. `listeners` then only says which ports its targets must admit: each
    * is TCP, to its node port, with the health check's port as a number.

@@ -3,7 +3,7 @@ import type { EndpointSnapshot, SliceSnapshot } from '../messages/snapshots.js';
 import { normalizeAddress } from './cidr.js';
 import { mostAreLost } from './nodes.js';
 import { type Target, targetKey } from './observed.js';
-import type { AddressFacts, Member } from './records.js';
+import type { AddressFacts, NodeInstance } from './records.js';
 import type { ListenerSpec, LoadBalancerSpec, Problem, TargetGroupSpec } from './spec.js';
 
 export interface WantedTarget extends Target {
@@ -22,7 +22,7 @@ export interface Selection {
 }
 
 export interface TargetSources {
-  members: Member[];
+  members: NodeInstance[];
   slices: SliceSnapshot[];
   addresses: Record<string, AddressFacts>;
 }
@@ -54,7 +54,7 @@ interface Chosen {
   problem?: string;
 }
 
-function selectNodes(spec: LoadBalancerSpec, members: Member[]): Chosen {
+function selectNodes(spec: LoadBalancerSpec, members: NodeInstance[]): Chosen {
   const candidates = members.filter(
     ({ eligible, labels }) =>
       eligible &&

@@ -1,7 +1,7 @@
 /** The load balancer itself: groups, subnets, addressing and capacity. */
 
 import { usesBackend } from '../model/access.js';
-import { type LoadBalancerView, sortedSet, type View, without } from '../model/observed.js';
+import { type Observed, type ObservedLoadBalancer, sortedSet, without } from '../model/observed.js';
 import type { LoadBalancerSpec, SubnetMapping } from '../model/spec.js';
 import { type Desired, FRONTEND, type Step } from './steps.js';
 
@@ -15,7 +15,7 @@ export function wantedGroups(desired: Desired): string[] {
   ];
 }
 
-export function planSecurityGroups(desired: Desired, view: View): Step[] {
+export function planSecurityGroups(desired: Desired, view: Observed): Step[] {
   const { loadBalancer, frontend } = view;
   const securityGroups = wantedGroups(desired);
   if (securityGroups.length === 0) return [];
@@ -28,7 +28,7 @@ export function planSecurityGroups(desired: Desired, view: View): Step[] {
 }
 
 /** Lets targets that admit only the backend group be reached early. That group lets no client in. */
-export function planEarlyBackend(desired: Desired, { loadBalancer }: View): Step[] {
+export function planEarlyBackend(desired: Desired, { loadBalancer }: Observed): Step[] {
   const { backendId } = desired;
   const present = loadBalancer?.securityGroups ?? [];
   if (!backendId || !usesBackend(desired) || present.includes(backendId)) return [];
@@ -41,7 +41,7 @@ export function planEarlyBackend(desired: Desired, { loadBalancer }: View): Step
 /** IPv6 must be on before a listener moves to IPv6 targets, and stay on until all have left them. */
 export function planNetwork(
   desired: Desired,
-  { loadBalancer: live, listeners, targetGroups }: View,
+  { loadBalancer: live, listeners, targetGroups }: Observed,
 ): { early: Step[]; late: Step[] } {
   const { ipAddressType, ipv6SourceNat, host } = desired.spec;
   if (!live || host) return { early: [], late: [] };
@@ -55,7 +55,7 @@ export function planNetwork(
   return shrinks && inUse ? { early: [], late: steps } : { early: steps, late: [] };
 }
 
-function networkSteps({ spec, placement }: Desired, live: LoadBalancerView): Step[] {
+function networkSteps({ spec, placement }: Desired, live: ObservedLoadBalancer): Step[] {
   const { ipAddressType, ipv6SourceNat } = spec;
   const wanted: SubnetMapping[] = placement.subnets.map(({ cidrs: _, ...mapping }) => mapping);
   const gone = without(live.subnets, wanted, ({ subnetId }) => subnetId);
@@ -99,7 +99,7 @@ function satisfies(live: SubnetMapping, wanted: SubnetMapping): boolean {
   );
 }
 
-export function planCapacity({ spec }: Desired, live: LoadBalancerView | undefined): Step[] {
+export function planCapacity({ spec }: Desired, live: ObservedLoadBalancer | undefined): Step[] {
   const units = spec.capacityUnits || undefined;
   return live?.options.capacityUnits === units?.toString() ? [] : [{ do: 'setCapacity', units }];
 }

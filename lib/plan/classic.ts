@@ -1,6 +1,6 @@
 /** A Classic ELB's own steps. Its security group, claims and deletion are planned as an NLB's are. */
 import { sameValue } from '../messages/hash.js';
-import { type ClassicView, type View, without } from '../model/observed.js';
+import { type Observed, type ObservedClassic, without } from '../model/observed.js';
 import type { ClassicListener, ClassicSpec } from '../model/spec.js';
 import type { Desired, Step } from './steps.js';
 
@@ -13,7 +13,7 @@ const DEFAULT_POLICY = 'ELBSecurityPolicy-2016-08';
 const routeOf = ({ protocol, instanceProtocol, instancePort }: ClassicListener): string =>
   `${protocol} ${instanceProtocol} ${instancePort}`;
 
-export function planInstances({ targets }: Desired, live: ClassicView | undefined): Step[] {
+export function planInstances({ targets }: Desired, live: ObservedClassic | undefined): Step[] {
   if (!targets) return [];
   const present = live?.targets ?? [];
   const ids = new Set([...targets.values()].flat().map(({ id }) => id));
@@ -25,7 +25,10 @@ export function planInstances({ targets }: Desired, live: ClassicView | undefine
     : [];
 }
 
-export function planClassicRemovals(classic: ClassicSpec, live: ClassicView | undefined): Step[] {
+export function planClassicRemovals(
+  classic: ClassicSpec,
+  live: ObservedClassic | undefined,
+): Step[] {
   return without(live?.listeners ?? [], classic.listeners, ({ port }) => `${port}`).map(
     ({ port }) => ({
       do: 'deleteListener',
@@ -36,7 +39,7 @@ export function planClassicRemovals(classic: ClassicSpec, live: ClassicView | un
 
 export function planClassicHealth(
   { healthCheck }: ClassicSpec,
-  live: ClassicView | undefined,
+  live: ObservedClassic | undefined,
 ): Step[] {
   return sameValue(live?.healthCheck, healthCheck)
     ? []
@@ -44,7 +47,10 @@ export function planClassicHealth(
 }
 
 /** `live` is undefined for one about to be created, which gets its listeners in the create call. */
-export function planClassicListeners(classic: ClassicSpec, live: ClassicView | undefined): Step[] {
+export function planClassicListeners(
+  classic: ClassicSpec,
+  live: ObservedClassic | undefined,
+): Step[] {
   const proxied = live?.proxyPorts ?? [];
   const wantedProxied = classic.proxyProtocol
     ? classic.listeners.map((each) => each.instancePort)
@@ -59,7 +65,7 @@ export function planClassicListeners(classic: ClassicSpec, live: ClassicView | u
   ];
 }
 
-function planListener(listener: ClassicListener, live: ClassicView | undefined): Step[] {
+function planListener(listener: ClassicListener, live: ObservedClassic | undefined): Step[] {
   const { port, certificate } = listener;
   const found = live?.listeners.find((each) => each.port === port);
   const kept = found && routeOf(found) === routeOf(listener) ? found : undefined;
@@ -77,7 +83,7 @@ function planListener(listener: ClassicListener, live: ClassicView | undefined):
 }
 
 /** New zones join first. A zone that changes its subnet must leave before it can come back. */
-export function planClassicSubnets({ placement }: Desired, { loadBalancer }: View): Step[] {
+export function planClassicSubnets({ placement }: Desired, { loadBalancer }: Observed): Step[] {
   if (!loadBalancer) return [];
   const idOf = ({ subnetId }: { subnetId: string }): string => subnetId;
   const wanted = placement.subnets.map(({ subnetId, zone }) => ({ subnetId, zone }));

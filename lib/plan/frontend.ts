@@ -1,12 +1,15 @@
 /** The load balancer's own security group. Its inbound rules are made exact. */
 import { cidrsOverlap, familyOf, isCidr } from '../model/cidr.js';
-import { ruleKey, type View, without } from '../model/observed.js';
+import { type Observed, ruleKey, without } from '../model/observed.js';
 import type { IngressRule } from '../model/spec.js';
 import { wantedTags } from './settings.js';
 import type { Desired, Step } from './steps.js';
 
 /** `stale` rules are to be revoked after `open`: access is granted first. */
-export function planFrontend(desired: Desired, view: View): { open: Step[]; stale: IngressRule[] } {
+export function planFrontend(
+  desired: Desired,
+  view: Observed,
+): { open: Step[]; stale: IngressRule[] } {
   const { security } = desired.spec;
   if (security.mode !== 'managed') return { open: [], stale: [] };
   const present = view.frontend?.rules ?? [];

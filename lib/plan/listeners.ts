@@ -3,9 +3,9 @@ import { sameValue } from '../messages/hash.js';
 import { targetGroupName } from '../model/names.js';
 import {
   type Managed,
-  type TargetGroupView,
+  type Observed,
+  type ObservedTargetGroup,
   targetKey,
-  type View,
   without,
 } from '../model/observed.js';
 import type { ListenerSpec, LoadBalancerSpec } from '../model/spec.js';
@@ -36,9 +36,9 @@ type Naming = { owner: StackIdentity; spec: LoadBalancerSpec };
 /** An adopted group keeps its name, for as long as it fits. */
 export function targetGroupFor(
   naming: Naming,
-  view: View,
+  view: Observed,
   listener: ListenerSpec,
-): { name: string; group?: TargetGroupView } {
+): { name: string; group?: ObservedTargetGroup } {
   const name = targetGroupName(naming.owner, naming.spec, listener);
   const fitting = view.targetGroups.filter((group) => fits(group, naming, listener));
   const group =
@@ -57,9 +57,9 @@ export const isSticky = (attributes: Managed): boolean =>
  */
 function outgoingGroup(
   desired: Desired,
-  view: View,
+  view: Observed,
   listener: ListenerSpec,
-): TargetGroupView | undefined {
+): ObservedTargetGroup | undefined {
   const live = view.listeners.find(({ port }) => port === listener.port);
   const old = view.targetGroups.find(({ arn }) => arn === live?.targetGroupArn);
   if (!old || live?.protocol !== listener.protocol) return undefined;
@@ -73,7 +73,7 @@ function outgoingGroup(
     : undefined;
 }
 
-export function planPort(desired: Desired, view: View, listener: ListenerSpec): PortPlan {
+export function planPort(desired: Desired, view: Observed, listener: ListenerSpec): PortPlan {
   const { port, targetGroup } = listener;
   const { name, group } = targetGroupFor(desired, view, listener);
   const named = view.targetGroups.find((each) => each.name === name);
@@ -127,7 +127,11 @@ export function planPort(desired: Desired, view: View, listener: ListenerSpec): 
   };
 }
 
-function fits(group: TargetGroupView, { spec }: Naming, { targetGroup }: ListenerSpec): boolean {
+function fits(
+  group: ObservedTargetGroup,
+  { spec }: Naming,
+  { targetGroup }: ListenerSpec,
+): boolean {
   return (
     group.protocol === targetGroup.protocol &&
     group.targetType === spec.targetType &&
@@ -138,7 +142,7 @@ function fits(group: TargetGroupView, { spec }: Naming, { targetGroup }: Listene
 
 function planListener(
   desired: Desired,
-  view: View,
+  view: Observed,
   listener: ListenerSpec,
   targetGroup: string,
   forwards: boolean,

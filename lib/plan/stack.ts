@@ -1,6 +1,6 @@
 /** Desired and observed → ordered steps. After each one, what both allow is still reachable. */
 import { loadBalancerName } from '../model/names.js';
-import { listeningPorts, ruleKey, type View, without } from '../model/observed.js';
+import { listeningPorts, type Observed, ruleKey, without } from '../model/observed.js';
 import type { Resource } from '../model/records.js';
 import type { ClassicListener, ClassicSpec, IngressRule } from '../model/spec.js';
 import {
@@ -37,16 +37,16 @@ interface Parts {
   create: Step[];
   serve: Step[];
   tidy: Step[];
-  deferred: boolean;
+  waitsForAws: boolean;
 }
 
-export function planStack(desired: Desired, view: View, resources: Resource[] = []): Plan {
+export function planStack(desired: Desired, view: Observed, resources: Resource[] = []): Plan {
   const { spec } = desired;
   const parts = spec.classic ? classicParts(desired, spec.classic, view) : nlbParts(desired, view);
-  const { liveTargets, secure, closePorts, create, serve, tidy, deferred } = parts;
+  const { liveTargets, secure, closePorts, create, serve, tidy, waitsForAws } = parts;
   if (spec.host) {
     const steps = [...liveTargets, ...secure, ...create, ...serve, ...closePorts, ...tidy];
-    return view.loadBalancer ? { steps, deferred } : { steps: [], deferred: true };
+    return view.loadBalancer ? { steps, waitsForAws } : { steps: [], waitsForAws: true };
   }
 
   const live = view.loadBalancer;
@@ -91,10 +91,10 @@ export function planStack(desired: Desired, view: View, resources: Resource[] = 
     ...planTags(desired, on, 'load-balancer', live?.tags),
     ...(keptGroup ? planTags(desired, { type: 'frontend' }, 'frontend', view.frontend?.tags) : []),
   ];
-  return { steps, deferred };
+  return { steps, waitsForAws };
 }
 
-function nlbParts(desired: Desired, view: View): Parts {
+function nlbParts(desired: Desired, view: Observed): Parts {
   const { spec } = desired;
   const live = view.loadBalancer;
   const { early, late } = planNetwork(desired, view);
@@ -148,13 +148,13 @@ function nlbParts(desired: Desired, view: View): Parts {
       ...whenActive(capacity),
       ...ports.flatMap((port) => port.tidy),
     ],
-    deferred:
+    waitsForAws:
       (provisioning && early.length + late.length + capacity.length > 0) ||
       ports.some((port) => port.warming),
   };
 }
 
-function classicParts(desired: Desired, classic: ClassicSpec, view: View): Parts {
+function classicParts(desired: Desired, classic: ClassicSpec, view: Observed): Parts {
   const live = view.classic;
   const instances = planInstances(desired, live);
   const tlsOn = (listeners: ClassicListener[] = []): number[] =>
@@ -170,12 +170,12 @@ function classicParts(desired: Desired, classic: ClassicSpec, view: View): Parts
     create: [],
     serve: [...(gainsTls ? [] : listen), ...(live ? [] : instances)],
     tidy: planClassicSubnets(desired, view),
-    deferred: false,
+    waitsForAws: false,
   };
 }
 
 /** Follows the record alone. A load balancer's own listeners go with it, and stay as long as it does. */
-export function planTeardown(view: View, resources: Resource[]): Step[] {
+export function planTeardown(view: Observed, resources: Resource[]): Step[] {
   const own = resources.some(({ kind, id }) => kind === 'loadBalancer' && id !== undefined);
   const name = view.loadBalancer?.name;
   return [
@@ -193,7 +193,7 @@ function retirements(resources: Resource[]): Step[] {
     .map(({ name }) => ({ do: 'retireGroup', name }));
 }
 
-function deletions(view: View, kept: Set<string>): Step[] {
+function deletions(view: Observed, kept: Set<string>): Step[] {
   return view.targetGroups
     .filter(({ name }) => !kept.has(name))
     .map(({ name }) => ({ do: 'deleteTargetGroup', name }));

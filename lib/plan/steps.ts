@@ -79,5 +79,5 @@ export interface Desired extends Blueprint {
 export interface Plan {
   steps: Step[];
   /** Some steps must wait for the load balancer to be provisioned, or for a standby group's health. */
-  deferred: boolean;
+  waitsForAws: boolean;
 }

@@ -1,7 +1,7 @@
 /** Claims → the rules on node and pod security groups. */
-import { BACKEND, type Grant, parseGrant } from '../model/access.js';
+import { type AccessRule, BACKEND, parseRule } from '../model/access.js';
 import { ruleKey } from '../model/observed.js';
-import type { Needs, TargetRule } from '../model/records.js';
+import type { RequiredAccess, TargetRule } from '../model/records.js';
 
 export type PlacedRule = Pick<TargetRule, 'group' | 'rule'>;
 
@@ -20,11 +20,11 @@ function spanOf(port: number): readonly [number, number] {
  * Maps each grant to the rule that should carry it. The backend group gets one range for each
  * target group and protocol, so that rule use stays flat; any other source gets just its port.
  */
-export function wantedRules(claims: Needs[], backendId?: string): Map<string, PlacedRule> {
+export function wantedRules(claims: RequiredAccess[], backendId?: string): Map<string, PlacedRule> {
   const wanted = new Map<string, PlacedRule>();
   const ranges = new Map<string, PlacedRule>();
   for (const text of claims.flatMap(({ grants }) => grants)) {
-    const { group, protocol, port, source } = parseGrant(text);
+    const { group, protocol, port, source } = parseRule(text);
     if (source !== BACKEND) {
       wanted.set(text, { group, rule: { protocol, fromPort: port, toPort: port, source } });
     } else if (backendId) {
@@ -42,7 +42,7 @@ export function wantedRules(claims: Needs[], backendId?: string): Map<string, Pl
   return wanted;
 }
 
-function carries({ group, rule }: PlacedRule, grant: Grant, backendId?: string): boolean {
+function carries({ group, rule }: PlacedRule, grant: AccessRule, backendId?: string): boolean {
   return (
     group === grant.group &&
     rule.protocol === grant.protocol &&
@@ -57,7 +57,7 @@ function carries({ group, rule }: PlacedRule, grant: Grant, backendId?: string):
  * older one that covers it. Any rule that no grant rests on can be revoked.
  */
 export function carriers(
-  claims: Needs[],
+  claims: RequiredAccess[],
   rules: TargetRule[],
   backendId?: string,
 ): Map<string, TargetRule> {
@@ -66,7 +66,7 @@ export function carriers(
   const byKey = new Map(present.map((rule) => [placedKey(rule), rule]));
   const found = new Map<string, TargetRule>();
   for (const [text, ideal] of wanted) {
-    const grant = parseGrant(text);
+    const grant = parseRule(text);
     const rule =
       byKey.get(placedKey(ideal)) ??
       (grant.source === BACKEND
@@ -78,7 +78,7 @@ export function carriers(
 }
 
 /** A few claims that by themselves call for every wanted rule, and for the backend group. */
-export function witnessesOf(claims: Map<string, Needs>, backendId?: string): string[] {
+export function witnessesOf(claims: Map<string, RequiredAccess>, backendId?: string): string[] {
   const wanted = wantedRules([...claims.values()], backendId);
   const witnesses = new Map<string, string>();
   for (const [uid, { backend, grants }] of claims) {
@@ -86,7 +86,7 @@ export function witnessesOf(claims: Map<string, Needs>, backendId?: string): str
     for (const text of grants) {
       const placed = wanted.get(text);
       if (!placed) continue;
-      const { port, source } = parseGrant(text);
+      const { port, source } = parseRule(text);
       const [low, high] = source === BACKEND ? spanOf(port) : [port, port];
       if (low === placed.rule.fromPort) witnesses.set(`low ${placedKey(placed)}`, uid);
       if (high === placed.rule.toPort) witnesses.set(`high ${placedKey(placed)}`, uid);

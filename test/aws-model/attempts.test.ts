@@ -1,7 +1,7 @@
 import { DescribeLoadBalancersCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { expect, it } from 'vitest';
 import { cloudFactory } from '../../lib/aws/clients.js';
-import { mayHaveLanded } from '../../lib/aws/errors.js';
+import { outcomeUnknown } from '../../lib/aws/errors.js';
 import { AwsModel, serveAwsModel } from '../../lib/local/aws/index.js';
 
 it.each([
@@ -17,5 +17,5 @@ it.each([
     .send(new DescribeLoadBalancersCommand({}))
     .catch((thrown) => thrown);
   await close();
-  expect([error.$metadata.attempts, mayHaveLanded(error)]).toEqual([2, landed]);
+  expect([error.$metadata.attempts, outcomeUnknown(error)]).toEqual([2, landed]);
 });

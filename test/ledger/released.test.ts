@@ -7,7 +7,7 @@ import { deploymentNames } from '../../lib/config/names.js';
 import { Ledger } from '../../lib/ledger/ledger.js';
 import { MemoryTable } from '../../lib/local/virtual/memory-table.js';
 import { hashOf } from '../../lib/messages/hash.js';
-import { formatGrant } from '../../lib/model/access.js';
+import { formatRule } from '../../lib/model/access.js';
 import * as names from '../../lib/model/names.js';
 import { tagsFor } from '../../lib/model/tags.js';
 
@@ -62,7 +62,7 @@ it('tags', () => {
 
 it('where and how records are stored', async () => {
   const table = new MemoryTable();
-  const grants = [formatGrant({ group: 'sg-1', protocol: 'tcp', port: 80, source: 'backend' })];
+  const grants = [formatRule({ group: 'sg-1', protocol: 'tcp', port: 80, source: 'backend' })];
   await new Ledger(table, 'prod').update('claim#a', () => ({ grants, auditAt: 5 }));
   const { body, wakeAt } = await table.get('cluster#prod', 'claim#a');
   expect(JSON.parse(body)).toEqual({ format: 1, grants: ['sg-1 tcp 80 backend'], auditAt: 5 });

@@ -2,7 +2,7 @@
 import { describe, expect, it } from 'vitest';
 import { explain } from '../../lib/cli/explain/run.js';
 import { listLeaks } from '../../lib/cli/leaks/list.js';
-import { mendLeaks } from '../../lib/cli/leaks/repair.js';
+import { repairLeaks } from '../../lib/cli/leaks/repair.js';
 import { DELETE } from '../../lib/ledger/ledger.js';
 import { operatorOf, RETAIN } from '../operator/harness.js';
 import { INSIDER, OUTSIDER, usersGroup } from '../system/harness.js';
@@ -138,7 +138,7 @@ describe('operating', () => {
     const operator = operatorOf(t.world);
     const { strays } = (await listLeaks(operator, 'prod')).report.clusters[0];
     expect(strays.map(({ kind }) => kind)).toContain('loadBalancer');
-    expect((await mendLeaks(operator, 'prod', { collect: true })).ok).toBe(true);
+    expect((await repairLeaks(operator, 'prod', { collect: true })).ok).toBe(true);
     await t.wait(15);
     t.expectNothingLeft();
   });
@@ -156,7 +156,7 @@ describe('operating', () => {
       strays: [],
       retained: [by === 'ARN' ? { arn } : {}],
     });
-    await mendLeaks(operator, 'prod', { deleteRetained: [by === 'ARN' ? arn : 'default/web'] });
+    await repairLeaks(operator, 'prod', { deleteRetained: [by === 'ARN' ? arn : 'default/web'] });
     await t.wait(15);
     t.expectNothingLeft();
   });

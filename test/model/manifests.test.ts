@@ -4,7 +4,7 @@ import { expect, it } from 'vitest';
 import { serviceOf } from '../../lib/cli/plan/services.js';
 import { readManifests } from '../../lib/local/manifests.js';
 import { buildSpec } from '../../lib/model/build-spec.js';
-import { matchRow } from '../../lib/model/profiles.js';
+import { matchProfile } from '../../lib/model/profiles.js';
 import { AWS, CERT, classicListeners, reasonsOf, settingsOf, textOf } from './builders.js';
 
 const FOLDER = new URL('../fixtures/manifests/', import.meta.url);
@@ -17,7 +17,7 @@ function load(number) {
 
 function build(number) {
   const service = load(number);
-  return buildSpec(service, { row: matchRow(service, settings), settings });
+  return buildSpec(service, { row: matchProfile(service, settings), settings });
 }
 
 const CROSS_ZONE = { 'load_balancing.cross_zone.enabled': 'true' };
@@ -150,7 +150,7 @@ it('points a misplaced attribute to where it belongs', () => {
 });
 
 it('claims the Alibaba Cloud class only where the cluster says so', () => {
-  expect(matchRow(load('20'), { replaces: ['cloud-provider-aws'] })).toBeUndefined();
+  expect(matchProfile(load('20'), { replaces: ['cloud-provider-aws'] })).toBeUndefined();
 });
 
 const CLASSIC = {

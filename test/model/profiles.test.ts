@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { checkAdoptionAllowed, readPolicies } from '../../lib/model/policies.js';
-import { matchRow } from '../../lib/model/profiles.js';
+import { matchProfile } from '../../lib/model/profiles.js';
 import {
   ALIBABA,
   CLASSIC_ARN,
@@ -16,9 +16,9 @@ const CCM = 'cloud-provider-aws';
 const LBC = 'aws-load-balancer-controller';
 const ALL = [CCM, LBC, 'alibaba-nlb'];
 
-describe('matchRow', () => {
+describe('matchProfile', () => {
   const rowOf = (annotations, loadBalancerClass, replaces, type = 'LoadBalancer') =>
-    matchRow(serviceOf(annotations, { loadBalancerClass, type }), { replaces });
+    matchProfile(serviceOf(annotations, { loadBalancerClass, type }), { replaces });
 
   it.each([
     [{}, 'service.k8s.aws/nlb', LBC, 'lbc'],
@@ -63,7 +63,7 @@ describe('matchRow', () => {
 
   it('leaves an odd spelling to a running cloud-provider-aws, which would serve it too', () => {
     expect(rowOf({ type: 'NLB-IP' }, undefined, [LBC])).toBeUndefined();
-    expect(matchRow(serviceOf({ type: 'NLB-IP' }), settingsOf())).toBe('lbc');
+    expect(matchProfile(serviceOf({ type: 'NLB-IP' }), settingsOf())).toBe('lbc');
   });
 });
 

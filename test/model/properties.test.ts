@@ -6,7 +6,7 @@ import { buildSpec } from '../../lib/model/build-spec.js';
 import { cidrContains } from '../../lib/model/cidr.js';
 import { place } from '../../lib/model/placement.js';
 import { readPolicies } from '../../lib/model/policies.js';
-import { matchRow } from '../../lib/model/profiles.js';
+import { matchProfile } from '../../lib/model/profiles.js';
 import { replacementOf } from '../../lib/model/replacement.js';
 import { AWS, build, CERT, port, serviceOf, settingsOf } from './builders.js';
 
@@ -57,7 +57,7 @@ it('answers any Service with a value or with printable, located errors', () => {
   const settings = settingsOf();
   fc.assert(
     fc.property(services, rows, (service, row) => {
-      matchRow(service, settings);
+      matchProfile(service, settings);
       readPolicies(service);
       const { value, errors, warnings } = buildSpec(service, { row, settings });
       expect(value === undefined).toBe(errors.length > 0);

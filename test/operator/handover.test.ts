@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { mendLeaks } from '../../lib/cli/leaks/repair.js';
+import { repairLeaks } from '../../lib/cli/leaks/repair.js';
 import { rebind } from '../../lib/cli/rebind/run.js';
 import { release } from '../../lib/cli/release/run.js';
 import { retire } from '../../lib/cli/retire/run.js';
@@ -15,7 +15,7 @@ describe('fairlead release', () => {
       expect(rig.get(name).metadata.finalizers ?? []).toEqual([]);
       expect(rig.reaches(name)).toBe(true);
     }
-    const shown = mendLeaks(rig.operator, 'prod', { deleteRetained: ['default/b'] });
+    const shown = repairLeaks(rig.operator, 'prod', { deleteRetained: ['default/b'] });
     await expect(shown).rejects.toThrow('default/b still shows');
     await rig.remove('a');
     await rig.apply(service('b', { ports: [443] }), 30);

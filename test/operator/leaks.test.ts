@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { listLeaks } from '../../lib/cli/leaks/list.js';
-import { mendLeaks } from '../../lib/cli/leaks/repair.js';
+import { repairLeaks } from '../../lib/cli/leaks/repair.js';
 import { status } from '../../lib/cli/status/run.js';
 import { DELETE } from '../../lib/ledger/ledger.js';
 import { MINUTE, service } from '../system/harness.js';
@@ -35,11 +35,11 @@ describe('strays', () => {
     const { strays } = await leaksOf(rig);
     expect(kinds(strays).join()).toBe('loadBalancer,targetGroup,rule,securityGroup,securityGroup');
     const declining = operatorOf(rig.world, { agrees: false });
-    await expect(mendLeaks(declining, 'prod', { collect: true })).rejects.toThrow('declined');
+    await expect(repairLeaks(declining, 'prod', { collect: true })).rejects.toThrow('declined');
     expect(declining.plan).toContain('made for default/web');
     expect(rig.writes()).toHaveLength(writes);
 
-    expect((await mendLeaks(rig.operator, 'prod', { collect: true })).ok).toBe(true);
+    expect((await repairLeaks(rig.operator, 'prod', { collect: true })).ok).toBe(true);
     await rig.world.advance(15 * MINUTE);
     rig.expectNothingLeft();
     expect(textOf(await listLeaks(rig.operator))).toBe('prod: no leaks.');
@@ -48,7 +48,7 @@ describe('strays', () => {
   it('stay, with all that they need, while they have deletion protection', async () => {
     const rig = await withStrays(PROTECTED);
     const before = rig.aws.listing();
-    const result = await mendLeaks(rig.operator, 'prod', { collect: true });
+    const result = await repairLeaks(rig.operator, 'prod', { collect: true });
     await rig.world.advance(5 * MINUTE);
     expect(result.ok).toBe(false);
     expect(textOf(result)).toContain('deletion protection');
@@ -63,7 +63,9 @@ describe('strays', () => {
       await rig.world.advance(MINUTE);
     };
     const before = { rules: rig.rules(), groups: rig.groups('backend') };
-    const result = await mendLeaks(operatorOf(rig.world, { meanwhile }), 'prod', { collect: true });
+    const result = await repairLeaks(operatorOf(rig.world, { meanwhile }), 'prod', {
+      collect: true,
+    });
     await rig.world.advance(5 * MINUTE);
     expect(result.report.strays[0].reason).toBe('its tags have been changed');
     expect(rig.arns()).toEqual([rig.arn]);
@@ -76,7 +78,9 @@ describe('strays', () => {
       await rig.world.scope(rig.cluster).beginResync('a test');
       await rig.world.advance(10 * MINUTE);
     };
-    const result = await mendLeaks(operatorOf(rig.world, { meanwhile }), 'prod', { collect: true });
+    const result = await repairLeaks(operatorOf(rig.world, { meanwhile }), 'prod', {
+      collect: true,
+    });
     expect(result.report.strays.map(({ outcome }) => outcome)).toEqual(Array(5).fill('kept'));
     expect(rig.arns()).toEqual([rig.arn]);
   });
@@ -88,7 +92,7 @@ describe('strays', () => {
     const status = { loadBalancer: { ingress: [{ hostname: hostname.toUpperCase() }] } };
     rig.cluster.kube.patch('Service', 'copy', { status });
     await rig.world.advance(MINUTE);
-    const result = await mendLeaks(rig.operator, 'prod', { collect: true });
+    const result = await repairLeaks(rig.operator, 'prod', { collect: true });
     expect(textOf(result)).toContain('default/copy still shows its hostname');
     expect(rig.writes().filter(({ action }) => /^(Delete|Revoke)/.test(action))).toEqual([]);
   });
@@ -122,7 +126,7 @@ describe('strays', () => {
   ])('are not collected from a cluster that is %s', async (_, message, arrange) => {
     const rig = await withStrays();
     await arrange(rig);
-    await expect(mendLeaks(rig.operator, 'prod', { collect: true })).rejects.toThrow(message);
+    await expect(repairLeaks(rig.operator, 'prod', { collect: true })).rejects.toThrow(message);
     expect(rig.arns()).toEqual([rig.arn]);
   });
 });
@@ -139,11 +143,13 @@ describe('held deletions (R05)', () => {
     expect(rig.arns()).toHaveLength(6);
 
     const slip = { releaseHeld: true, only: ['defualt/a'] };
-    await expect(mendLeaks(rig.operator, 'prod', slip)).rejects.toThrow('Did you mean "default/a"');
-    await mendLeaks(rig.operator, 'prod', { releaseHeld: true, only: ['default/a'] });
+    await expect(repairLeaks(rig.operator, 'prod', slip)).rejects.toThrow(
+      'Did you mean "default/a"',
+    );
+    await repairLeaks(rig.operator, 'prod', { releaseHeld: true, only: ['default/a'] });
     await rig.world.advance(15 * MINUTE);
     expect(rig.arns()).toHaveLength(5);
-    await mendLeaks(rig.operator, 'prod', { releaseHeld: true });
+    await repairLeaks(rig.operator, 'prod', { releaseHeld: true });
     await rig.world.advance(15 * MINUTE);
     rig.expectNothingLeft();
   });
@@ -161,7 +167,7 @@ describe('stuck and blocked deletions', () => {
     expect((await status(rig.operator, 'prod', async () => 0)).report.clusters[0].stuck).toBe(1);
 
     fault.cancel();
-    const mended = await mendLeaks(rig.operator, 'prod', { retry: true, only: [groupId] });
+    const mended = await repairLeaks(rig.operator, 'prod', { retry: true, only: [groupId] });
     await rig.world.advance(2000);
     expect([mended.report.retried, rig.rules()]).toEqual([[groupId], []]);
   });
@@ -181,7 +187,7 @@ describe('stuck and blocked deletions', () => {
     rig.aws.seed.removeNetworkInterface(blocker);
     await rig.world.advance(MINUTE);
     expect(rig.groups('frontend')).toHaveLength(1);
-    await mendLeaks(rig.operator, 'prod', { retry: true });
+    await repairLeaks(rig.operator, 'prod', { retry: true });
     await rig.world.advance(MINUTE);
     rig.expectNothingLeft();
   });
@@ -205,10 +211,10 @@ describe('retained load balancers', () => {
     await rig.world.advance(MINUTE);
     expect(await leaksOf(rig)).toMatchObject({ strays: [], retained: [{}, { arn: kept }] });
 
-    await mendLeaks(rig.operator, 'prod', { deleteRetained: ['default/a'] });
+    await repairLeaks(rig.operator, 'prod', { deleteRetained: ['default/a'] });
     await rig.world.advance(10 * MINUTE);
     expect(rig.arns()).toEqual([kept]);
-    await mendLeaks(rig.operator, 'prod', { deleteRetained: [kept] });
+    await repairLeaks(rig.operator, 'prod', { deleteRetained: [kept] });
     await rig.world.advance(15 * MINUTE);
     rig.expectNothingLeft();
   });
@@ -226,7 +232,7 @@ describe('retained load balancers', () => {
       }
       expect((await scope.ledger.get(key)).lease).toBeDefined();
     };
-    await mendLeaks(operatorOf(rig.world, { meanwhile }), 'prod', {
+    await repairLeaks(operatorOf(rig.world, { meanwhile }), 'prod', {
       deleteRetained: ['default/web'],
     });
     await rig.world.advance(15 * MINUTE);
@@ -238,7 +244,7 @@ describe('retained load balancers', () => {
     const rig = await serving([service('web', { annotate }), 'live']);
     await rig.remove('web');
     await rig.world.advance(MINUTE);
-    const attempt = (name) => mendLeaks(rig.operator, 'prod', { deleteRetained: [name] });
+    const attempt = (name) => repairLeaks(rig.operator, 'prod', { deleteRetained: [name] });
     await expect(attempt('default/web')).rejects.toThrow('deletion protection');
     await expect(attempt('default/live')).rejects.toThrow('no retained load balancer');
     expect(rig.arns()).toHaveLength(2);

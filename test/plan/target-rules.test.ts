@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { BACKEND, formatGrant } from '../../lib/model/access.js';
+import { BACKEND, formatRule } from '../../lib/model/access.js';
 import { carriers, placedKey, wantedRules } from '../../lib/plan/target-rules.js';
 
 const RUNS = { seed: 1, numRuns: 300 };
@@ -14,7 +14,7 @@ const grant = fc.record({
 });
 const services = fc.array(fc.array(grant, { maxLength: 5 }), { maxLength: 8 });
 
-const claimsOf = (all) => all.map((grants) => ({ backend: true, grants: grants.map(formatGrant) }));
+const claimsOf = (all) => all.map((grants) => ({ backend: true, grants: grants.map(formatRule) }));
 const distinct = (rules) => [
   ...new Map([...rules].map((rule) => [placedKey(rule), rule])).values(),
 ];
@@ -71,7 +71,7 @@ it('whichever new rules AWS refuses, what was allowed and is still claimed keeps
       const rules = distinct([...attempted, ...old]);
       const held = carriers(claimsOf(after), rules, BACKEND_ID);
       for (const each of after.flat()) {
-        const carrier = held.get(formatGrant(each));
+        const carrier = held.get(formatRule(each));
         expect(carrier !== undefined).toBe(
           rules.some((rule) => rule.present && allows(rule, each)),
         );

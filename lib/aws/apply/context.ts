@@ -1,4 +1,8 @@
-import type { ListenerView, LoadBalancerView, TargetGroupView } from '../../model/observed.js';
+import type {
+  ObservedListener,
+  ObservedLoadBalancer,
+  ObservedTargetGroup,
+} from '../../model/observed.js';
 import type { Resource, Stack } from '../../model/records.js';
 import type { StackIdentity } from '../../model/tags.js';
 import { readTags } from '../elb-reads.js';
@@ -35,11 +39,11 @@ export async function ensureOwned(applier: Applier, about?: { toDelete: string }
   for (const resource of unread) {
     const { id = '', name } = resource;
     const found = { id, tags: tags.get(id) ?? {} };
-    const standing = recordSighting(applier, stack, resource, found, applier.ownerTags);
-    if (standing === 'ours') tagsChecked.add(id);
-    if (standing === 'disowned' && id === about?.toDelete) throw tagsDisagree([name]);
-    if (standing === 'foreign') {
-      dropFromView(stack, id);
+    const ownership = recordSighting(applier, stack, resource, found, applier.ownerTags);
+    if (ownership === 'ours') tagsChecked.add(id);
+    if (ownership === 'disowned' && id === about?.toDelete) throw tagsDisagree([name]);
+    if (ownership === 'foreign') {
+      dropFromObserved(stack, id);
       throw nameTaken(name);
     }
   }
@@ -48,11 +52,11 @@ export async function ensureOwned(applier: Applier, about?: { toDelete: string }
 export function recordDeleted(applier: Applier, kind: Resource['kind'], name: string): void {
   const resource = findResource(applier.stack, kind, name);
   if (!resource) return;
-  dropFromView(applier.stack, resource.id);
+  dropFromObserved(applier.stack, resource.id);
   forgetResource(applier.stack, resource, applier.now());
 }
 
-function dropFromView({ view }: Stack, id: string | undefined): void {
+function dropFromObserved({ view }: Stack, id: string | undefined): void {
   if (view.frontend?.id === id) view.frontend = undefined;
   view.targetGroups = view.targetGroups.filter(({ arn }) => arn !== id);
   view.listeners = view.listeners.filter(({ arn }) => arn !== id);
@@ -67,16 +71,16 @@ export function present<Thing>(thing: Thing | undefined, what: string): Thing {
   return thing;
 }
 
-export function loadBalancerOf({ stack }: Applier): LoadBalancerView {
+export function loadBalancerOf({ stack }: Applier): ObservedLoadBalancer {
   return present(stack.view.loadBalancer, 'the load balancer');
 }
 
-export function listenerOf({ stack }: Applier, port: number): ListenerView {
+export function listenerOf({ stack }: Applier, port: number): ObservedListener {
   const listener = stack.view.listeners.find((each) => each.port === port);
   return present(listener, `listener ${port}`);
 }
 
-export function targetGroupOf({ stack }: Applier, name: string): TargetGroupView {
+export function targetGroupOf({ stack }: Applier, name: string): ObservedTargetGroup {
   const group = stack.view.targetGroups.find((each) => each.name === name);
   return present(group, `target group ${name}`);
 }

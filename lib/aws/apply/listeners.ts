@@ -1,5 +1,5 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
-import { type ListenerView, without } from '../../model/observed.js';
+import { type ObservedListener, without } from '../../model/observed.js';
 import type { ListenerSpec } from '../../model/spec.js';
 import { isSticky } from '../../plan/listeners.js';
 import type { StepOf } from '../../plan/steps.js';
@@ -14,7 +14,7 @@ import {
   targetGroupOf,
 } from './context.js';
 
-type Settings = Pick<ListenerView, 'protocol' | 'targetGroupArn' | 'tls'>;
+type Settings = Pick<ObservedListener, 'protocol' | 'targetGroupArn' | 'tls'>;
 
 function settingsOf({ protocol, tls }: ListenerSpec, targetGroupArn: string): Settings {
   const certificate = tls?.certificates[0] ?? '';
@@ -25,7 +25,7 @@ function settingsOf({ protocol, tls }: ListenerSpec, targetGroupArn: string): Se
   };
 }
 
-function request({ tls, targetGroupArn }: Settings, before?: ListenerView) {
+function request({ tls, targetGroupArn }: Settings, before?: ObservedListener) {
   const alpnChanges = tls && tls.alpn !== (before?.tls?.alpn ?? 'None');
   return {
     DefaultActions: [{ Type: 'forward' as const, TargetGroupArn: targetGroupArn }],
@@ -117,7 +117,7 @@ export async function deleteListener(
 }
 
 /** On another's NLB, a listener's own tags must agree before it is overwritten or deleted. */
-async function ownListener(applier: Applier, port: number): Promise<ListenerView> {
+async function ownListener(applier: Applier, port: number): Promise<ObservedListener> {
   const listener = listenerOf(applier, port);
   if (applier.stack.blueprint.spec.host) await ensureOwned(applier, { toDelete: listener.arn });
   return listener;

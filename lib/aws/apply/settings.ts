@@ -1,23 +1,23 @@
 import { CreateTagsCommand, DeleteTagsCommand } from '@aws-sdk/client-ec2';
 import { AddTagsCommand, RemoveTagsCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import type {
-  ListenerView,
-  LoadBalancerView,
   Managed,
-  TargetGroupView,
+  ObservedListener,
+  ObservedLoadBalancer,
+  ObservedTargetGroup,
 } from '../../model/observed.js';
 import type { Tags } from '../../model/spec.js';
 import type { StepOf, Subject } from '../../plan/steps.js';
 import { writeAttributes } from '../attributes.js';
 import type { Cloud } from '../cloud.js';
-import { mayHaveLanded } from '../errors.js';
+import { outcomeUnknown } from '../errors.js';
 import { toPairs } from '../shapes.js';
 import { type Applier, listenerOf, loadBalancerOf, present, targetGroupOf } from './context.js';
 
 function subjectOf(
   applier: Applier,
   on: Subject,
-): LoadBalancerView | ListenerView | TargetGroupView {
+): ObservedLoadBalancer | ObservedListener | ObservedTargetGroup {
   if (on.type === 'listener') return listenerOf(applier, on.port);
   return on.type === 'targetGroup' ? targetGroupOf(applier, on.name) : loadBalancerOf(applier);
 }
@@ -38,7 +38,7 @@ export async function writeManaged(
   try {
     await write();
   } catch (error) {
-    if (!mayHaveLanded(error)) for (const key of fresh) delete managed[key];
+    if (!outcomeUnknown(error)) for (const key of fresh) delete managed[key];
     throw error;
   }
   for (const [key, value] of Object.entries(values)) {

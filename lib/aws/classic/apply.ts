@@ -1,5 +1,5 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing';
-import { type ClassicView, type Target, without } from '../../model/observed.js';
+import { type ObservedClassic, type Target, without } from '../../model/observed.js';
 import type { Tags } from '../../model/spec.js';
 import type { Step, StepOf } from '../../plan/steps.js';
 import { groupIds } from '../apply/balancer.js';
@@ -107,7 +107,7 @@ export async function applyClassicStep(applier: Applier, step: Step): Promise<vo
 async function tryCertificate(
   { cloud, stack }: Applier,
   name: string,
-  view: ClassicView,
+  view: ObservedClassic,
   replacedPort: number,
 ): Promise<void> {
   const wanted = stack.blueprint.spec.classic?.listeners ?? [];
@@ -180,9 +180,9 @@ async function remove(applier: Applier, name: string): Promise<void> {
   const resource = present(findResource(stack, 'loadBalancer', name), name);
   const found = (await readClassic(cloud, name))?.loadBalancer;
   const sighting = found && { id: found.arn, tags: found.tags };
-  const standing = recordSighting(applier, stack, resource, sighting, applier.ownerTags);
-  if (standing === 'disowned') throw tagsDisagree([name]);
-  if (standing === 'ours')
+  const ownership = recordSighting(applier, stack, resource, sighting, applier.ownerTags);
+  if (ownership === 'disowned') throw tagsDisagree([name]);
+  if (ownership === 'ours')
     await cloud.classic.send(new elb.DeleteLoadBalancerCommand({ LoadBalancerName: name }));
   // One that is too new to be seen stays on record as an open intent.
   else stack.unsure = true;
@@ -193,7 +193,7 @@ async function remove(applier: Applier, name: string): Promise<void> {
 async function changeListeners(
   { classic: client }: Cloud,
   LoadBalancerName: string,
-  view: ClassicView,
+  view: ObservedClassic,
   step: Step,
 ): Promise<void> {
   const listenerOn = (port: number) =>

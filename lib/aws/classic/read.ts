@@ -1,5 +1,5 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing';
-import type { ClassicView, LoadBalancerView } from '../../model/observed.js';
+import type { ObservedClassic, ObservedLoadBalancer } from '../../model/observed.js';
 import type { Attributes } from '../../model/spec.js';
 import { allPages, type Cloud } from '../cloud.js';
 import { unless } from '../errors.js';
@@ -7,8 +7,8 @@ import { fromPairs } from '../shapes.js';
 import { classicPartOf, fromAttributes, fromDescription } from './shapes.js';
 
 export interface FoundClassic {
-  loadBalancer: LoadBalancerView;
-  classic: ClassicView;
+  loadBalancer: ObservedLoadBalancer;
+  classic: ObservedClassic;
   vpcId?: string;
 }
 

@@ -1,6 +1,6 @@
 /** Between the Classic ELB API's shapes and ours. */
 import type * as elb from '@aws-sdk/client-elastic-load-balancing';
-import type { ClassicView, LoadBalancerView } from '../../model/observed.js';
+import type { ObservedClassic, ObservedLoadBalancer } from '../../model/observed.js';
 import type { Attributes, ClassicListener, Scheme, Tags } from '../../model/spec.js';
 
 // cloud-provider-aws's names, so that an adopted load balancer needs no change.
@@ -24,16 +24,19 @@ export function toListener(listener: ClassicListener): elb.Listener {
 /** The API gives no ARN, and a namesake gets another hostname, so the hostname is its ID. */
 export function classicBalancer(
   known: Pick<
-    LoadBalancerView,
+    ObservedLoadBalancer,
     'name' | 'hostname' | 'scheme' | 'subnets' | 'securityGroups' | 'tags'
   >,
-): LoadBalancerView {
+): ObservedLoadBalancer {
   const hostname = known.hostname.toLowerCase();
   const fixed = { state: 'active', ipAddressType: 'ipv4', ipv6SourceNat: false };
   return { ...known, ...fixed, arn: hostname, hostname, attributes: {}, options: {} };
 }
 
-export function fromDescription(found: elb.LoadBalancerDescription, tags: Tags): LoadBalancerView {
+export function fromDescription(
+  found: elb.LoadBalancerDescription,
+  tags: Tags,
+): ObservedLoadBalancer {
   return classicBalancer({
     name: found.LoadBalancerName ?? '',
     hostname: found.DNSName ?? '',
@@ -45,7 +48,7 @@ export function fromDescription(found: elb.LoadBalancerDescription, tags: Tags):
   });
 }
 
-export function classicPartOf(found: elb.LoadBalancerDescription): ClassicView {
+export function classicPartOf(found: elb.LoadBalancerDescription): ObservedClassic {
   const check = found.HealthCheck;
   return {
     listeners: (found.ListenerDescriptions ?? []).map(

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { type CommonOptions, collecting, withConnection, YES } from '../common/options.js';
-import type { Mending } from './repair.js';
+import type { RepairOptions } from './repair.js';
 
 export function registerLeaks(program: Command): void {
   const command = program
@@ -22,7 +22,7 @@ export function registerLeaks(program: Command): void {
     )
     .option(...YES);
   withConnection(command).action(
-    async (cluster: string | undefined, options: CommonOptions & Mending) => {
+    async (cluster: string | undefined, options: CommonOptions & RepairOptions) => {
       const { operate } = await import('../common/operate.js');
       const { collect, retry, releaseHeld, deleteRetained, only } = options;
       const narrowable = collect || retry || releaseHeld;
@@ -33,8 +33,8 @@ export function registerLeaks(program: Command): void {
         return operate(options, (operator) => listLeaks(operator, cluster));
       }
       if (cluster === undefined) return command.error('error: name the cluster to change.');
-      const { mendLeaks } = await import('./repair.js');
-      await operate(options, (operator) => mendLeaks(operator, cluster, options));
+      const { repairLeaks } = await import('./repair.js');
+      await operate(options, (operator) => repairLeaks(operator, cluster, options));
     },
   );
 }

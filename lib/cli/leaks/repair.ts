@@ -19,7 +19,7 @@ import {
   listStrays,
 } from './strays.js';
 
-export interface Mending {
+export interface RepairOptions {
   collect?: boolean;
   retry?: boolean;
   releaseHeld?: boolean;
@@ -29,7 +29,7 @@ export interface Mending {
   only?: string[];
 }
 
-export interface Mended {
+export interface Repaired {
   cluster: string;
   strays: Collected[];
   retried: string[];
@@ -44,14 +44,14 @@ const namesOf = (thing: Named): string[] => NAMING_FIELDS.flatMap((field) => thi
 const goesBy = (thing: Named, name: string): boolean =>
   namesOf(thing).some((each) => each.toLowerCase() === name.trim().toLowerCase());
 
-export async function mendLeaks(
+export async function repairLeaks(
   operator: Operator,
   cluster: string,
-  options: Mending,
-): Promise<Result<Mended>> {
+  options: RepairOptions,
+): Promise<Result<Repaired>> {
   const scope = await scopeOf(operator, cluster);
   const { strays, stuck, stuckRules, blocked, held, retained } = await choose(scope, options);
-  const report: Mended = {
+  const report: Repaired = {
     cluster: scope.settings.name,
     strays: [],
     retried: [],
@@ -122,11 +122,11 @@ export async function mendLeaks(
   return { ok: kept.length === 0, report, lines };
 }
 
-async function choose(scope: Scope, options: Mending) {
+async function choose(scope: Scope, options: RepairOptions) {
   const { name } = scope.settings;
   refuseIfObserveOnly(scope);
-  const distrusted = scope.distrustsLedger(await scope.ledger.get('cluster'));
-  const doubt = (options.collect || distrusted) && (await doubtAboutLedger(scope));
+  const resyncing = scope.isResyncing(await scope.ledger.get('cluster'));
+  const doubt = (options.collect || resyncing) && (await doubtAboutLedger(scope));
   if (doubt) throw new InputError(`nothing is deleted, because ${doubt}`);
 
   const leaks = await recordedLeaks(scope);

@@ -4,7 +4,7 @@ import { DeleteLoadBalancerCommand as DeleteClassicCommand } from '@aws-sdk/clie
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { readClassic } from '../../aws/classic/read.js';
 import type { Cloud } from '../../aws/cloud.js';
-import { isClassicArn, readLoadBalancer, readTags } from '../../aws/elb-reads.js';
+import { readLoadBalancer, readTags } from '../../aws/elb-reads.js';
 import { errorCode, errorKind, unless } from '../../aws/errors.js';
 import { groupsById, inboundRulesOf, revokeById } from '../../aws/security-groups.js';
 import { findStrays } from '../../control/resync/strays.js';
@@ -12,6 +12,7 @@ import type { Scope } from '../../control/runtime/scope.js';
 import { handOverGroup } from '../../control/security-groups/deletion.js';
 import { PROTECTION } from '../../control/service/blueprint.js';
 import { reasonOf } from '../../forwarder/ports.js';
+import { isClassicArn } from '../../model/names.js';
 import type { Resource, ServiceRecord } from '../../model/records.js';
 import type { Tags } from '../../model/spec.js';
 import { bearsTags, ownerTags, TAG } from '../../model/tags.js';
@@ -71,7 +72,7 @@ export async function doubtAboutLedger(scope: Scope): Promise<string | undefined
   if (!cluster) {
     return `the ledger has no record of ${name}, so it may have been lost. Run: fairlead recover ${name}`;
   }
-  if (scope.distrustsLedger(cluster)) {
+  if (scope.isResyncing(cluster)) {
     return `the ledger may be behind AWS until ${name} has resynced. Follow that with: fairlead recover ${name}`;
   }
   if (cluster.mode === 'retired') return undefined;

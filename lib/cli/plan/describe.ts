@@ -2,15 +2,15 @@
 import type {
   ClassicListener,
   ClassicSpec,
+  DefaultsProfile,
   HealthCheck,
   IngressRule,
   ListenerSpec,
   LoadBalancerSpec,
   Placement,
-  Row,
 } from '../../model/spec.js';
 
-const DEFAULTS: Record<Row, string> = {
+const DEFAULTS: Record<DefaultsProfile, string> = {
   fairlead: "Fairlead's",
   lbc: "the AWS Load Balancer Controller's",
   'ccm-nlb': "cloud-provider-aws's",

@@ -7,8 +7,8 @@ import { GENERAL } from '../../model/annotations/table.js';
 import { buildSpec } from '../../model/build-spec.js';
 import { listOf, quote } from '../../model/findings.js';
 import { checkAdoptionAllowed, readPolicies } from '../../model/policies.js';
-import { candidateRow, matchRow } from '../../model/profiles.js';
-import type { Problem, Row } from '../../model/spec.js';
+import { candidateProfile, matchProfile } from '../../model/profiles.js';
+import type { DefaultsProfile, Problem } from '../../model/spec.js';
 import type { Diagnostic, ServiceReport } from './report.js';
 import type { WrittenService } from './services.js';
 
@@ -26,12 +26,12 @@ const ADOPTION_NOTE =
   'Kind and defaults will come from the adopted load balancer, so this is a guess: --live reads it.';
 
 export function planOffline(service: ServiceSnapshot, settings: ClusterSettings): Verdict {
-  const row = matchRow(service, settings);
+  const row = matchProfile(service, settings);
   if (!row) return unclaimed(service, settings);
   const { adopt } = readPolicies(service);
-  if (!adopt) return planRow(service, settings, row);
-  const asNlb = planRow(service, settings, row === 'ccm-classic' ? 'ccm-nlb' : row);
-  const asClassic = planRow(service, settings, 'ccm-classic');
+  if (!adopt) return planProfile(service, settings, row);
+  const asNlb = planProfile(service, settings, row === 'ccm-classic' ? 'ccm-nlb' : row);
+  const asClassic = planProfile(service, settings, 'ccm-classic');
   const likelyClassic =
     adopt === true
       ? row === 'ccm-classic' || (isHandedOver(service, row) && fitsBetter(asClassic, asNlb))
@@ -42,13 +42,17 @@ export function planOffline(service: ServiceSnapshot, settings: ClusterSettings)
   return { ...verdict, warnings, note: ADOPTION_NOTE };
 }
 
-function planRow(service: ServiceSnapshot, settings: ClusterSettings, row: Row): Verdict {
+function planProfile(
+  service: ServiceSnapshot,
+  settings: ClusterSettings,
+  row: DefaultsProfile,
+): Verdict {
   const { value, errors, warnings } = buildSpec(service, { row, settings });
   return { row: value?.row ?? row, loadBalancer: value, errors, warnings };
 }
 
 /** Type `external` makes cloud-provider-aws let go, and hides which kind it had made. */
-function isHandedOver({ annotations }: ServiceSnapshot, row: Row): boolean {
+function isHandedOver({ annotations }: ServiceSnapshot, row: DefaultsProfile): boolean {
   return (
     row === 'ccm-nlb' && rawText(annotations, GENERAL.type).trim().toLowerCase() === 'external'
   );
@@ -66,7 +70,7 @@ export function unclaimed(service: ServiceSnapshot, settings: ClusterSettings): 
 
 function whyUnclaimed(service: ServiceSnapshot, { name, replaces }: ClusterSettings): string {
   if (service.type !== 'LoadBalancer') return `Its type is ${service.type}.`;
-  const missing = candidateRow(service)?.needs.filter((needed) => !replaces.includes(needed));
+  const missing = candidateProfile(service)?.needs.filter((needed) => !replaces.includes(needed));
   if (missing) return `Cluster ${name} does not list ${missing.join(' and ')} under "replaces".`;
   return service.loadBalancerClass
     ? `The class ${quote(service.loadBalancerClass)} belongs to another controller.`

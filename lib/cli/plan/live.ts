@@ -5,7 +5,7 @@ import type { ClusterSettings } from '../../config/settings.js';
 import { type Preview, previewService } from '../../control/preview.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import { readPolicies } from '../../model/policies.js';
-import { matchRow } from '../../model/profiles.js';
+import { matchProfile } from '../../model/profiles.js';
 import type { Problem } from '../../model/spec.js';
 import { describeStep, isDisruptive } from '../../plan/describe.js';
 import type { PlanOptions } from './command.js';
@@ -45,7 +45,7 @@ function verdictOf(service: ServiceSnapshot, settings: ClusterSettings, preview:
     disruptive: isDisruptive(step),
   }));
   if (errors.length > 0)
-    return { row: matchRow(service, settings), hostname, adoption, errors, warnings };
+    return { row: matchProfile(service, settings), hostname, adoption, errors, warnings };
   if (!blueprint) {
     const verdict = unclaimed(service, settings);
     if (steps.length === 0) return verdict;

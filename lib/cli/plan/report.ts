@@ -1,5 +1,5 @@
 /** What `fairlead plan --json` prints. Scripts depend on it: add fields, or raise the version. */
-import type { LoadBalancerSpec, Placement, Row } from '../../model/spec.js';
+import type { DefaultsProfile, LoadBalancerSpec, Placement } from '../../model/spec.js';
 
 export const FORMAT_VERSION = 1;
 
@@ -37,7 +37,7 @@ export interface ServiceReport {
   outcome: 'planned' | 'refused' | 'skipped';
   /** Why it is skipped, or what an offline plan cannot know. */
   note?: string;
-  row?: Row;
+  row?: DefaultsProfile;
   loadBalancer?: LoadBalancerSpec;
   /** These five need `--live`. The hostname is that of the load balancer that exists now. */
   hostname?: string;

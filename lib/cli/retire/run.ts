@@ -63,7 +63,7 @@ export async function retire(
   const stays = (stack: Stack, record: ServiceRecord): boolean =>
     !options.deleteRetained && willStay(stack, record);
   const deleting = balancersOf(records, (stack, record) => !stays(stack, record));
-  const resyncing = !known || scope.distrustsLedger(known);
+  const resyncing = !known || scope.isResyncing(known);
   await operator.confirm([
     `Retire ${cluster}, and ignore its reports from now on.${life ? ` Note that ${life}.` : ''}`,
     ...section(
@@ -136,7 +136,7 @@ function signOfLife(
   if (isRecent(scope, lastAt)) return `${name} was heard from ${ago(lastAt, scope.now())}`;
   const deaf =
     !cluster ||
-    (cluster.resync ? isRecent(scope, cluster.resync.since) : scope.distrustsLedger(cluster));
+    (cluster.resync ? isRecent(scope, cluster.resync.since) : scope.isResyncing(cluster));
   return deaf ? `the ledger is too far behind to tell when ${name} was last heard from` : undefined;
 }
 

@@ -67,7 +67,7 @@ async function clusterStatus(scope: Scope): Promise<ClusterStatus> {
     services.filter(({ state }) => state === wanted).length;
   const lastAt = heardAt(cluster);
   const hearing = lastAt === undefined ? 'unheard' : isRecent(scope, lastAt) ? 'active' : 'silent';
-  const unswept = scope.distrustsLedger(cluster) ? 'the sweep has not run lately' : undefined;
+  const unswept = scope.isResyncing(cluster) ? 'the sweep has not run lately' : undefined;
   return {
     cluster: scope.settings.name,
     state: cluster?.mode ?? hearing,

@@ -1,10 +1,11 @@
 /** Begins to take a load balancer over. It goes on record first, and is then tagged. */
-import { nameInArn } from '../../aws/elb-reads.js';
+
 import type { Ledger } from '../../ledger/ledger.js';
 import { FINALIZER } from '../../messages/names.js';
 import { buildSpec } from '../../model/build-spec.js';
 import { PROGRESS } from '../../model/conditions.js';
-import { sortedSet, type View } from '../../model/observed.js';
+import { nameInArn } from '../../model/names.js';
+import { type Observed, sortedSet } from '../../model/observed.js';
 import { checkAdoptionAllowed } from '../../model/policies.js';
 import type { Adoption } from '../../model/records.js';
 import { LBC_TAG, TAG } from '../../model/tags.js';
@@ -17,7 +18,7 @@ import { finishAdoption } from './finish.js';
 const LBC_GATE = 'target-health.elbv2.k8s.aws/';
 
 /** A binding has its target group's name, and its readiness gate has the binding's. */
-export function adoptionOf(from: Adoption['from'], life: number, view: View): Adoption {
+export function adoptionOf(from: Adoption['from'], life: number, view: Observed): Adoption {
   const bindings = [
     ...view.targetGroups.filter(({ tags }) => LBC_TAG.stack in tags).map(({ name }) => name),
     ...view.listeners.flatMap(({ tags }) => tags[TAG.binding] ?? []),

@@ -1,12 +1,12 @@
 /** Finds the load balancer that a Service asks to adopt, and checks that it may. It writes nothing. */
-import { isClassicArn, nameInArn } from '../../aws/elb-reads.js';
+
 import {
+  type ExistingBalancer,
   findParts,
   madeForCluster,
   madeForService,
   providerName,
-  readStanding,
-  type Standing,
+  readExisting,
 } from '../../aws/inherited.js';
 import { type Observer, observeStack } from '../../aws/observe.js';
 import { Refusal } from '../../aws/refusal.js';
@@ -16,7 +16,8 @@ import type { ClusterSettings } from '../../config/settings.js';
 import type { Ledger } from '../../ledger/ledger.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import { inferBlueprint } from '../../model/infer.js';
-import { emptyView } from '../../model/observed.js';
+import { isClassicArn, nameInArn } from '../../model/names.js';
+import { nothingObserved } from '../../model/observed.js';
 import {
   type Adoption,
   newStack,
@@ -25,7 +26,7 @@ import {
   type Stack,
   type StackAddress,
 } from '../../model/records.js';
-import type { Row, Tags } from '../../model/spec.js';
+import type { DefaultsProfile, Tags } from '../../model/spec.js';
 import { LBC_TAG, TAG } from '../../model/tags.js';
 import { checkTaggable } from './tags.js';
 
@@ -39,7 +40,7 @@ export interface Adopter extends Omit<Observer, 'ownerTags'> {
 
 interface Origin {
   from: Adoption['from'];
-  row: Row;
+  row: DefaultsProfile;
   resources: Resource[];
   backendIds: string[];
   takenFrom?: StackAddress;
@@ -81,7 +82,7 @@ export async function findCandidate(
     TAG.deployment in tags
       ? await retained(adopter, standing)
       : await inherited(adopter, standing, madeFor);
-  const known = { resources: origin.resources, view: origin.source?.view ?? emptyView() };
+  const known = { resources: origin.resources, view: origin.source?.view ?? nothingObserved() };
   // Whose they are has been settled above, so no tags are asked for.
   const { view, resources } = await observeStack({ ...adopter, ownerTags: {} }, known);
   const stranger = view.listeners.find(
@@ -124,8 +125,8 @@ function clusterTagKeys(tags: Tags): string[] {
   );
 }
 
-async function findByArn({ cloud }: Adopter, arn: string): Promise<Standing> {
-  const found = await readStanding(cloud, nameInArn(arn), isClassicArn(arn));
+async function findByArn({ cloud }: Adopter, arn: string): Promise<ExistingBalancer> {
+  const found = await readExisting(cloud, nameInArn(arn), isClassicArn(arn));
   if (found && (found.classic || found.loadBalancer.arn === arn)) return found;
   throw refuse(
     `There is no Network or Classic load balancer ${arn} in the cluster's account and region. Correct or remove fairlead.dev/adopt.`,
@@ -136,7 +137,7 @@ async function findForService({
   cloud,
   settings,
   service,
-}: Adopter): Promise<Standing | undefined> {
+}: Adopter): Promise<ExistingBalancer | undefined> {
   const tagged = await findTaggedBalancing(cloud, {
     [LBC_TAG.stack]: `${service.namespace}/${service.name}`,
   });
@@ -147,9 +148,9 @@ async function findForService({
       .filter(({ kind, tags }) => kind === 'loadBalancer' && madeForCluster(tags, settings))
       .map(({ name }): [string, boolean] => [name, false]),
   ];
-  const found: Standing[] = [];
+  const found: ExistingBalancer[] = [];
   for (const [name, classic] of names) {
-    const standing = await readStanding(cloud, name, classic);
+    const standing = await readExisting(cloud, name, classic);
     if (standing) found.push(standing);
   }
   const shown = service.hostnames.map((hostname) => hostname.toLowerCase());
@@ -162,7 +163,11 @@ async function findForService({
   );
 }
 
-async function inherited(adopter: Adopter, standing: Standing, madeFor: string): Promise<Origin> {
+async function inherited(
+  adopter: Adopter,
+  standing: ExistingBalancer,
+  madeFor: string,
+): Promise<Origin> {
   const { cloud, settings, service } = adopter;
   const { name, tags } = standing.loadBalancer;
   if (name !== providerName(service) && !madeForCluster(tags, settings)) {
@@ -212,7 +217,7 @@ export function freeStack(
 
 async function retained(
   adopter: Adopter,
-  { loadBalancer: { name, tags } }: Standing,
+  { loadBalancer: { name, tags } }: ExistingBalancer,
 ): Promise<Origin> {
   const { [TAG.cluster]: cluster = '', [TAG.serviceUid]: uid = '' } = tags;
   if (tags[TAG.deployment] !== adopter.deployment) {

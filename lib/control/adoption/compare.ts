@@ -8,9 +8,9 @@ import { resolvePlacement } from '../../aws/network.js';
 import type { ClusterSettings } from '../../config/settings.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import { attributeDefault } from '../../model/attributes.js';
-import { applyHoldbacks, findHoldbacks, SUBNETS } from '../../model/deferred-changes.js';
+import { deferChanges, findDeferredChanges, SUBNETS } from '../../model/deferred-changes.js';
 import type { Managed } from '../../model/observed.js';
-import type { Holdback, Stack } from '../../model/records.js';
+import type { DeferredChange, Stack } from '../../model/records.js';
 import type { Attributes, LoadBalancerSpec, SubnetMapping } from '../../model/spec.js';
 import { LBC_TAG } from '../../model/tags.js';
 
@@ -22,9 +22,9 @@ export async function compareWithLive(
   }: { cloud: Cloud; settings: ClusterSettings; service: ServiceSnapshot },
   stack: Stack,
   wanted: LoadBalancerSpec,
-): Promise<Holdback[]> {
-  const heldBack = findHoldbacks(wanted, await readLiveSpec(cloud, stack, wanted), service);
-  const { spec } = applyHoldbacks(wanted, heldBack, service);
+): Promise<DeferredChange[]> {
+  const heldBack = findDeferredChanges(wanted, await readLiveSpec(cloud, stack, wanted), service);
+  const { spec } = deferChanges(wanted, heldBack, service);
   if (Object.keys(spec.network).length === 0) return heldBack;
 
   // cloud-provider-aws reads subnets and addresses only when it creates an NLB.

@@ -1,9 +1,9 @@
 /** Tags a load balancer that is on record as being adopted. From then on it is like any other. */
 import { writeTags } from '../../aws/apply/settings.js';
 import { tagClassic } from '../../aws/classic/apply.js';
-import { nameInArn } from '../../aws/elb-reads.js';
-import { errorKind, mayHaveLanded } from '../../aws/errors.js';
+import { errorKind, outcomeUnknown } from '../../aws/errors.js';
 import { readByName } from '../../aws/observe.js';
+import { nameInArn } from '../../model/names.js';
 import type { Stack } from '../../model/records.js';
 import type { Tags } from '../../model/spec.js';
 import { bearsTags, ownerTags } from '../../model/tags.js';
@@ -22,7 +22,7 @@ export async function finishAdoption(job: Job, stack: Stack): Promise<boolean> {
   const live = stack.view.loadBalancer;
   if (mayBeGivenUp(job, stack) && isWithdrawn(job, live?.name)) {
     if (lagEnd(job, stack) > run.now()) {
-      run.againAt(lagEnd(job, stack));
+      run.requeueAt(lagEnd(job, stack));
       return false;
     }
     const found = live && (await tagsOf(job, stack, live.arn));
@@ -79,8 +79,8 @@ async function tagParts(job: Job, stack: Stack): Promise<boolean> {
       Object.assign(subject.tags, tags);
       stack.wroteAt = run.now();
     } catch (error) {
-      if (mayHaveLanded(error)) stack.wroteAt = run.now();
-      if (mayHaveLanded(error) || errorKind(error) === 'throttled') throw error;
+      if (outcomeUnknown(error)) stack.wroteAt = run.now();
+      if (outcomeUnknown(error) || errorKind(error) === 'throttled') throw error;
       const found = errorKind(error) === 'notFound' ? undefined : await tagsOf(job, stack, id);
       if (found && !isEnding(job)) throw error;
       if (found && subject === live && !isOurs(job, stack, found)) {

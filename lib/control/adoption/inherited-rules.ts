@@ -1,7 +1,7 @@
 /** What a load balancer's earlier owner held for it: recorded at the adoption, and released later. */
 import { unless } from '../../aws/errors.js';
 import { findInheritedRules, revokeInherited, takeOverRule } from '../../aws/inherited.js';
-import { formatGrant } from '../../model/access.js';
+import { formatRule } from '../../model/access.js';
 import type { InheritedRule, Stack } from '../../model/records.js';
 import { describeRule, someOf } from '../../plan/describe.js';
 import { isEnding, type Job, mayHaveBalancer } from '../service/context.js';
@@ -29,7 +29,7 @@ export async function recordInheritedRules(job: Job, stack: Stack): Promise<void
 export async function releaseInherited(job: Job, stack: Stack, settled: boolean): Promise<void> {
   const { run } = job;
   const gone = stack.phase === 'removing' && !mayHaveBalancer(stack);
-  if (!(gone || settled) || job.claimPending || run.distrusted || run.settings.observeOnly) return;
+  if (!(gone || settled) || job.claimPending || run.resyncing || run.settings.observeOnly) return;
   if (stack.takenFrom) await markSource(job, stack.takenFrom, true);
   stack.takenFrom = undefined;
 
@@ -49,12 +49,12 @@ export async function releaseInherited(job: Job, stack: Stack, settled: boolean)
   if (shared.length === 0) return;
   // Of two that leave together, the later must see that the other has gone.
   const readableAt = (stack.wroteAt ?? 0) + run.timings.readLag;
-  if (readableAt > run.now()) run.againAt(readableAt);
+  if (readableAt > run.now()) run.requeueAt(readableAt);
   else await release(job, stack, shared);
 }
 
 function grantOf({ group, rule }: InheritedRule): string {
-  return formatGrant({ group, ...rule, port: rule.fromPort });
+  return formatRule({ group, ...rule, port: rule.fromPort });
 }
 
 async function release({ run, service }: Job, stack: Stack, rules: InheritedRule[]): Promise<void> {

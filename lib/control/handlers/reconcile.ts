@@ -59,7 +59,7 @@ async function underLease<K extends WorkKey>(
     overdue && (auditAsked || lease.record.polling === true),
   );
   try {
-    if (run.misplaced && !key.startsWith('service#')) run.againIn(timings.longestRetry);
+    if (run.vpcMismatch && !key.startsWith('service#')) run.requeueIn(timings.longestRetry);
     else await reconcile(run);
   } catch (error) {
     run.failed(error, `reconcile ${key}`);

@@ -1,16 +1,16 @@
 /** Stacks made again from the resources that bear a Service's tags. */
 import { readListeners } from '../../aws/elb-reads.js';
 import { unless } from '../../aws/errors.js';
-import { findParts, readStanding } from '../../aws/inherited.js';
+import { findParts, readExisting } from '../../aws/inherited.js';
 import { type Observer, observeStack } from '../../aws/observe.js';
 import { fillSubnetBlocks } from '../../aws/subnets.js';
 import type { ClusterSettings } from '../../config/settings.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import { inferBlueprint } from '../../model/infer.js';
 import { frontendGroupName } from '../../model/names.js';
-import { emptyView, without } from '../../model/observed.js';
+import { nothingObserved, without } from '../../model/observed.js';
 import { newStack, type Resource, type Stack, type TaggedResource } from '../../model/records.js';
-import type { Row } from '../../model/spec.js';
+import type { DefaultsProfile } from '../../model/spec.js';
 import { type StackIdentity, TAG } from '../../model/tags.js';
 
 /** Further than any Service switches between its own group and the user's. */
@@ -44,7 +44,7 @@ export async function rebuildStack(
   // An adoption may have been cut short, so its parts are looked for as at first, and it is made again.
   const adopted = known ? undefined : found.find(({ tags }) => TAG.adoptedFrom in tags);
   const standing =
-    adopted && (await readStanding(observer.cloud, adopted.name, adopted.classic === true));
+    adopted && (await readExisting(observer.cloud, adopted.name, adopted.classic === true));
   const parts = standing && (await findParts(observer.cloud, settings, standing));
   const backendIds = [...clues.backendIds, ...(parts?.backendIds ?? [])];
   const keyOf = ({ kind, name }: Resource): string => `${kind} ${name}`;
@@ -55,14 +55,19 @@ export async function rebuildStack(
   ];
   const recorded = known?.resources ?? [];
   const unrecorded = without(candidates, recorded, keyOf);
-  const before = { resources: [...recorded, ...unrecorded], view: known?.view ?? emptyView() };
+  const before = {
+    resources: [...recorded, ...unrecorded],
+    view: known?.view ?? nothingObserved(),
+  };
   const { view, resources } = await observeStack(
     parts ? { ...observer, ownerTags: {} } : observer,
     before,
     host,
   );
 
-  const row = (found[0]?.tags[TAG.row] ?? known?.blueprint.spec.row ?? 'fairlead') as Row;
+  const row = (found[0]?.tags[TAG.row] ??
+    known?.blueprint.spec.row ??
+    'fairlead') as DefaultsProfile;
   const blueprint = inferBlueprint(view, { row, host, ports: service.ports, backendIds });
   await fillSubnetBlocks(observer.cloud, blueprint);
   // A group that is not attached may already be in the deletion loop, so it is never used again.

@@ -1,5 +1,5 @@
 import type { Cloud } from '../../aws/cloud.js';
-import { errorCode, errorKind, explainError, isLag, isPassing } from '../../aws/errors.js';
+import { errorCode, errorKind, explainError, isLag, isTransient } from '../../aws/errors.js';
 import { Refusal } from '../../aws/refusal.js';
 import type { Recorder } from '../../aws/resources.js';
 import type { ClusterSettings } from '../../config/settings.js';
@@ -22,9 +22,9 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
   /** AWS is to be read, whatever the ledger remembers. */
   readonly audit: boolean;
   /** The ledger may be behind AWS. */
-  readonly distrusted: boolean;
+  readonly resyncing: boolean;
   /** Its settings point at another place than its resources are in. AWS must not be called. */
-  readonly misplaced: Problem | undefined;
+  readonly vpcMismatch: Problem | undefined;
   readonly outcome: Outcome;
   /** Something went wrong, so this run has not seen or done everything. */
   interrupted = false;
@@ -44,9 +44,9 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
     this.cluster = cluster;
     this.record = lease.record;
     this.state = lease.record.state;
-    this.distrusted = scope.distrustsLedger(cluster);
-    this.misplaced = scope.misplaced(cluster);
-    this.audit = audit && !this.distrusted;
+    this.resyncing = scope.isResyncing(cluster);
+    this.vpcMismatch = scope.vpcMismatch(cluster);
+    this.audit = audit && !this.resyncing;
     this.outcome = { auditAt: lease.record.auditAt };
     this.#lease = lease;
   }
@@ -63,12 +63,12 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
     return this.#lease.save();
   }
 
-  againAt(at: number): void {
+  requeueAt(at: number): void {
     this.outcome.dueAt = Math.min(this.outcome.dueAt ?? at, at);
   }
 
-  againIn(ms: number): void {
-    this.againAt(this.now() + ms);
+  requeueIn(ms: number): void {
+    this.requeueAt(this.now() + ms);
   }
 
   get failingFor(): number {
@@ -83,7 +83,7 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
     const { firstRetry, longestRetry } = this.timings;
     const spread = Number.parseInt(hashOf([this.record.generation, this.now()]).slice(0, 2), 16);
     this.outcome.failed = true;
-    this.againIn(Math.min(longestRetry, firstRetry + lasted) * (0.75 + spread / 1024));
+    this.requeueIn(Math.min(longestRetry, firstRetry + lasted) * (0.75 + spread / 1024));
   }
 
   /** Schedules a retry. Returns what to tell the owner, unless waiting is still likely to cure it. */
@@ -97,12 +97,12 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
     const sinceWrite = this.now() - lastWriteAt;
     // AWS is still catching up with a write, which is no failure.
     const lagging = isLag(error) && sinceWrite < readLag;
-    const passing = !refusal && isPassing(error);
+    const passing = !refusal && isTransient(error);
     const lasted = passing
       ? this.now() - (this.record.passingSince ?? this.now())
       : this.failingFor;
     this.outcome.passing ||= passing && !lagging;
-    if (lagging) this.againIn(firstRetry + sinceWrite);
+    if (lagging) this.requeueIn(firstRetry + sinceWrite);
     else this.retryLater(lasted);
     if (lagging || (passing && lasted < patience)) {
       this.scope.log('info', `Will try again to ${doing}`, { code: errorCode(error), detail });

@@ -100,7 +100,7 @@ export class Scope {
   }
 
   /** Whether the ledger may be behind AWS, as after a restore. Nothing may be removed then. */
-  distrustsLedger(cluster: ClusterRecord | undefined): boolean {
+  isResyncing(cluster: ClusterRecord | undefined): boolean {
     if (!cluster) return false;
     const touchedAt = cluster.sweptAt ?? cluster.createdAt;
     return cluster.resync !== undefined || touchedAt + this.timings.ledgerStale < this.now();
@@ -112,7 +112,7 @@ export class Scope {
   }
 
   /** With a wrong VPC, region or account, everything would seem to have vanished. */
-  misplaced(cluster: ClusterRecord | undefined): Problem | undefined {
+  vpcMismatch(cluster: ClusterRecord | undefined): Problem | undefined {
     if (!cluster?.site || cluster.site === this.site) return undefined;
     return {
       reason: 'ClusterMoved',

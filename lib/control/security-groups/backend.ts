@@ -2,7 +2,7 @@
 import { createOnRecord, forgetResource, recordSighting } from '../../aws/resources.js';
 import { createGroup, groupsByName, revoke } from '../../aws/security-groups.js';
 import { backendGroupName } from '../../model/names.js';
-import type { FrontendView } from '../../model/observed.js';
+import type { ObservedFrontend } from '../../model/observed.js';
 import type { Resource, SharedRecord } from '../../model/records.js';
 import { bearsTags, ownerTags, tagsFor } from '../../model/tags.js';
 import { describeRule, someOf } from '../../plan/describe.js';
@@ -16,7 +16,7 @@ export function currentBackend({ state }: SharedRun): Resource | undefined {
 }
 
 /** Looks for creates of unknown outcome, and in an audit for a group changed by hand. */
-export async function observeBackends(run: SharedRun): Promise<FrontendView | undefined> {
+export async function observeBackends(run: SharedRun): Promise<ObservedFrontend | undefined> {
   const { state, settings } = run;
   const doubtful = state.resources.filter(
     ({ id, foundAt = 0 }) => !id || (run.audit && foundAt + run.timings.readLag <= run.now()),
@@ -36,7 +36,7 @@ export async function observeBackends(run: SharedRun): Promise<FrontendView | un
 /** Every managed load balancer bears this group, so one inbound rule on it opens them all. */
 export async function closeBackend(
   run: SharedRun,
-  found: FrontendView | undefined,
+  found: ObservedFrontend | undefined,
 ): Promise<string | undefined> {
   if (!found || found.rules.length === 0) return undefined;
   const rules = `${someOf(found.rules.map(describeRule))} on ${found.id}`;

@@ -35,9 +35,9 @@ export async function reconcileGroup(run: Run<GroupRecord>): Promise<void> {
     record.stuck && record.stuck.at >= (startedAt ?? 0) ? record.stuck.at : undefined;
   if (startedAt !== undefined) {
     const nextAt = gaveUpAt ? gaveUpAt + timings.stuckRetry : startedAt + timings.executionLost;
-    if (nextAt > run.now() + timings.scaled(500)) return run.againAt(nextAt);
+    if (nextAt > run.now() + timings.scaled(500)) return run.requeueAt(nextAt);
   }
-  if (run.distrusted || run.settings.observeOnly) return run.againIn(timings.longestRetry);
+  if (run.resyncing || run.settings.observeOnly) return run.requeueIn(timings.longestRetry);
 
   // A name stays taken for 90 days, and the count starts again if the ledger is lost.
   const now = run.now();
@@ -49,5 +49,5 @@ export async function reconcileGroup(run: Run<GroupRecord>): Promise<void> {
   run.scope.log('info', 'Security group deletion started', { execution: name });
   state.executions += 1;
   state.startedAt = now;
-  run.againAt(now + timings.executionLost);
+  run.requeueAt(now + timings.executionLost);
 }

@@ -1,7 +1,7 @@
 /** The one writer of what a cluster's Services share: the backend group and the targets' rules. */
 import { type Answer, answerClaim, isAnswered } from '../../ledger/claims.js';
 import { sameValue } from '../../messages/hash.js';
-import { BACKEND, isEmpty, parseGrant } from '../../model/access.js';
+import { BACKEND, isEmpty, parseRule } from '../../model/access.js';
 import type { ClaimRecord, SharedRecord } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
 import { carriers, placedKey, witnessesOf } from '../../plan/target-rules.js';
@@ -21,7 +21,7 @@ type SharedRun = Run<SharedRecord>;
 
 export async function reconcileShared(run: SharedRun): Promise<void> {
   const { state, timings } = run;
-  if (run.distrusted) return run.againIn(timings.waitPoll);
+  if (run.resyncing) return run.requeueIn(timings.waitPoll);
   if (await answerQuickly(run)) return;
   state.witnesses = undefined;
   const claims = await run.scope.ledger.list('claim');
@@ -60,7 +60,7 @@ export async function reconcileShared(run: SharedRun): Promise<void> {
     const repair = restored ?? (claim.backend ? opened : undefined);
     // A stale rule for the backend group admits only load balancers. Any other may admit clients.
     const stuck = claim.grants
-      .map(parseGrant)
+      .map(parseRule)
       .some(({ group, source }) => source !== BACKEND && state.stuck?.groups.includes(group));
     return answer(run, uid, claim, {
       repaired: repair ? { at: run.now(), message: repair } : claim.repaired,
@@ -82,7 +82,7 @@ export async function reconcileShared(run: SharedRun): Promise<void> {
       answer(run, uid, claim, { granted: [], refusal }, false),
     );
   }
-  if (wasStuck) run.againIn(0);
+  if (wasStuck) run.requeueIn(0);
   if (!backendWanted) await retireBackend(run);
   await handOverRetired(
     run,
@@ -96,7 +96,7 @@ export async function reconcileShared(run: SharedRun): Promise<void> {
   if (!run.interrupted && run.outcome.dueAt === undefined)
     state.witnesses = witnessesOf(active, backendId);
 
-  if (state.resources.some(({ id }) => !id)) run.againIn(timings.waitPoll);
+  if (state.resources.some(({ id }) => !id)) run.requeueIn(timings.waitPoll);
   run.scheduleAudit(state.resources.length + state.rules.length > 0, false);
 }
 

@@ -2,7 +2,7 @@
  * Rules on node and pod groups. A write proves that a rule exists, so granting needs no read. A
  * rule is revoked only if it is on record and its own tags agree; one without them is borrowed.
  */
-import { errorKind, mayHaveLanded } from '../../aws/errors.js';
+import { errorKind, outcomeUnknown } from '../../aws/errors.js';
 import {
   authorize,
   type FoundRule,
@@ -10,7 +10,7 @@ import {
   revokeById,
 } from '../../aws/security-groups.js';
 import { sortedSet } from '../../model/observed.js';
-import type { Needs, SharedRecord, TargetRule } from '../../model/records.js';
+import type { RequiredAccess, SharedRecord, TargetRule } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
 import { bearsTags, ownerTags, tagsFor } from '../../model/tags.js';
 import { describeRule, someOf } from '../../plan/describe.js';
@@ -58,7 +58,7 @@ export async function auditRules(run: SharedRun): Promise<TargetRule[]> {
 /** Claim by claim, so that one Service's refusal is its own and leaves no half of a list. */
 export async function grantRules(
   run: SharedRun,
-  claims: Map<string, Needs>,
+  claims: Map<string, RequiredAccess>,
   backendId: string | undefined,
 ): Promise<Map<string, Problem>> {
   const wanted = wantedRules([...claims.values()], backendId);
@@ -71,7 +71,7 @@ export async function grantRules(
     for (const [group, rules] of byGroup(missing)) {
       const batch = rules.map(placedKey).join();
       if (run.outOfTime) {
-        run.againIn(0);
+        run.requeueIn(0);
         return refusals;
       }
       if (!failed.has(batch)) {
@@ -124,7 +124,7 @@ async function addRules(run: SharedRun, group: string, rules: PlacedRule[]): Pro
     );
   } catch (error) {
     // A batch with a duplicate goes rule by rule, so part of it may be there after any error.
-    if (!mayHaveLanded(error)) {
+    if (!outcomeUnknown(error)) {
       for (const { entry, earlier } of attempts) {
         Object.assign(entry, {
           openUntil: earlier,
@@ -143,7 +143,7 @@ async function addRules(run: SharedRun, group: string, rules: PlacedRule[]): Pro
 /** Revokes every rule that no claim rests on. False if AWS refused some. */
 export async function revokeRules(
   run: SharedRun,
-  claims: Needs[],
+  claims: RequiredAccess[],
   backendId: string | undefined,
 ): Promise<boolean> {
   const { state, timings } = run;
@@ -203,6 +203,6 @@ export async function revokeRules(
     (rule) => needed.has(placedKey(rule)) || watched.includes(rule) || failed.includes(rule.group),
   );
   for (const rule of watched)
-    run.againAt(Math.min(watchedUntil(rule), run.now() + timings.waitPoll));
+    run.requeueAt(Math.min(watchedUntil(rule), run.now() + timings.waitPoll));
   return failed.length === 0;
 }

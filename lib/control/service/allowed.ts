@@ -19,7 +19,7 @@ export function targetSteps(job: Job, stack: Stack, steps: Step[]): Step[] {
     // An inferred blueprint does not know which nodes the Service selects.
     if (!exists || (stack.inferred && stack.blueprint.spec.targetType === 'instance')) return [];
     const trusted =
-      !job.run.distrusted || (job.state.recovered ?? -1) === job.run.cluster?.resync?.since;
+      !job.run.resyncing || (job.state.recovered ?? -1) === job.run.cluster?.resync?.since;
     if (trusted && !stack.inferred) return [{ ...step, essential: false }];
     return step.add.length > 0 ? [{ ...step, remove: [], essential: false }] : [];
   });

@@ -1,6 +1,6 @@
 import { ensureOwned } from '../../aws/apply/context.js';
 import { applyStep } from '../../aws/apply/step.js';
-import { errorKind, isLag, mayHaveLanded } from '../../aws/errors.js';
+import { errorKind, isLag, outcomeUnknown } from '../../aws/errors.js';
 import { Refusal } from '../../aws/refusal.js';
 import type { Stack } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
@@ -33,7 +33,7 @@ export async function applySteps(
   const done: Step[] = [];
   for (const step of steps) {
     if (run.outOfTime) {
-      run.againIn(0);
+      run.requeueIn(0);
       return { complete: false, done };
     }
     try {
@@ -69,7 +69,7 @@ function hasTargets({ view }: Stack, name: string): boolean {
 function noteDoubt({ run }: Job, stack: Stack, error: unknown): void {
   if (error instanceof Refusal) {
     if (error.problem.reason === 'OwnershipUnclear') stack.unsure = true;
-  } else if (mayHaveLanded(error)) {
+  } else if (outcomeUnknown(error)) {
     stack.unsure = true;
     stack.wroteAt = run.now();
   } else if (isLag(error)) {

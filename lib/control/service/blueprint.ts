@@ -5,8 +5,12 @@ import { nameTaken } from '../../aws/refusal.js';
 import { sameValue } from '../../messages/hash.js';
 import { LIMITS } from '../../messages/limits.js';
 import { buildSpec } from '../../model/build-spec.js';
-import { applyHoldbacks, describeHoldback, withHeldSubnets } from '../../model/deferred-changes.js';
-import { matchRow, oldControllerStillServes, rowFor } from '../../model/profiles.js';
+import {
+  deferChanges,
+  describeDeferred,
+  withDeferredSubnets,
+} from '../../model/deferred-changes.js';
+import { matchProfile, oldControllerStillServes, profileFor } from '../../model/profiles.js';
 import type { Stack } from '../../model/records.js';
 import type { Blueprint, Checked, LoadBalancerSpec } from '../../model/spec.js';
 import { bearsTags, ownerTags, TAG } from '../../model/tags.js';
@@ -14,7 +18,7 @@ import { someOf } from '../../plan/describe.js';
 import { beginAdoption } from '../adoption/begin.js';
 import { compareWithLive } from '../adoption/compare.js';
 import { claimPorts } from '../shared-nlb/ports.js';
-import { hostOf, readHost } from '../shared-nlb/read.js';
+import { readSharedNlb, sharedNlbOf } from '../shared-nlb/read.js';
 import { fail, type Job, stackIn, tended } from './context.js';
 import { hasTurn } from './rate-limit.js';
 
@@ -56,9 +60,9 @@ async function wantedSpec(job: Job): Promise<LoadBalancerSpec | undefined> {
   const { service, state, run } = job;
   const { settings } = run;
   const serving = stackIn(state, 'serving');
-  const row = rowFor(service, settings, serving?.blueprint.spec.row ?? state.row);
+  const row = profileFor(service, settings, serving?.blueprint.spec.row ?? state.row);
   if (!row) return undefined;
-  if (!matchRow(service, settings)) {
+  if (!matchProfile(service, settings)) {
     job.warnings.push({
       reason: 'NoLongerClaimed',
       message:
@@ -78,8 +82,8 @@ async function wantedSpec(job: Job): Promise<LoadBalancerSpec | undefined> {
     ].find((each) => each?.spec.host === arn);
     const current = known && !run.audit && run.record.failingSince === undefined;
     const host = current
-      ? hostOf(known)
-      : await readHost(run.cloud, settings, service.namespace, arn);
+      ? sharedNlbOf(known)
+      : await readSharedNlb(run.cloud, settings, service.namespace, arn);
     built = buildSpec(service, { row, settings, existing, host });
     if (!built.value) run.retryLater();
   }
@@ -120,12 +124,12 @@ async function heldBack(job: Job, wanted: LoadBalancerSpec): Promise<LoadBalance
   );
   if (adoption.heldBack.length === 0) return wanted;
 
-  const { spec, standing } = applyHoldbacks(wanted, adoption.heldBack, service);
+  const { spec, standing } = deferChanges(wanted, adoption.heldBack, service);
   adoption.heldBack = standing;
   if (standing.length > 0) {
     job.warnings.push({
       reason: 'AdoptionHeldBack',
-      message: `The adopted load balancer differs from what the Service asks, and adoption changes nothing unasked: ${someOf(standing.map(describeHoldback), 6)}. To apply these, annotate the Service with fairlead.dev/confirm-adoption=true.`,
+      message: `The adopted load balancer differs from what the Service asks, and adoption changes nothing unasked: ${someOf(standing.map(describeDeferred), 6)}. To apply these, annotate the Service with fairlead.dev/confirm-adoption=true.`,
     });
   }
   return spec;
@@ -168,7 +172,10 @@ async function placed(job: Job, spec: LoadBalancerSpec): Promise<Blueprint | und
     return undefined;
   }
   await claimPorts(job, spec);
-  return { spec, placement: withHeldSubnets(value, state.adoption?.heldBack, serving?.blueprint) };
+  return {
+    spec,
+    placement: withDeferredSubnets(value, state.adoption?.heldBack, serving?.blueprint),
+  };
 }
 
 /** Creating a load balancer under a taken name can succeed, and return the other owner's. */

@@ -1,9 +1,9 @@
 /** A wanted blueprint on its way into a stack: traffic moves only after its claim is acknowledged. */
 import { FINALIZER } from '../../messages/names.js';
-import { joinNeeds, NO_NEEDS, needsDuringSwap } from '../../model/access.js';
+import { accessDuringSwap, joinAccess, NO_ACCESS } from '../../model/access.js';
 import { PROGRESS } from '../../model/conditions.js';
 import { without } from '../../model/observed.js';
-import type { Needs, Stack } from '../../model/records.js';
+import type { RequiredAccess, Stack } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
 import { covers, type Granted } from './claim.js';
 import { type Job, mayHaveBalancer, stackIn } from './context.js';
@@ -14,9 +14,9 @@ import type { AimOf } from './targets.js';
 export interface Change {
   blueprint: Blueprint;
   destination: Destination;
-  needs: Needs;
+  needs: RequiredAccess;
   /** The part of `needs` that the change itself adds. It waits for these, and for no others. */
-  added: Needs;
+  added: RequiredAccess;
 }
 
 /** Nothing is created, or even claimed, until a snapshot shows the finalizer. */
@@ -58,7 +58,7 @@ export function changeFor(
   }
   // What an inferred blueprint needs was never granted: its path rests on rules that are about to go.
   const known = stack?.inferred ? undefined : stack;
-  const needs = joinNeeds(own, stack ? needsMeanwhile(stack, blueprint, aimOf) : NO_NEEDS);
+  const needs = joinAccess(own, stack ? needsMeanwhile(stack, blueprint, aimOf) : NO_ACCESS);
   const already = known ? aimOf(known.blueprint).needs.grants : [];
   return {
     blueprint,
@@ -73,11 +73,11 @@ function needsMeanwhile(
   { inferred, blueprint: live, held }: Stack,
   wanted: Blueprint,
   aimOf: AimOf,
-): Needs {
-  if (!inferred) return needsDuringSwap([live, held], [wanted, aimOf(wanted).needs]);
+): RequiredAccess {
+  if (!inferred) return accessDuringSwap([live, held], [wanted, aimOf(wanted).needs]);
   const { security } = wanted.spec;
   const regrouped = { spec: { ...live.spec, security }, placement: wanted.placement };
-  return security.mode === 'none' ? NO_NEEDS : aimOf(regrouped).needs;
+  return security.mode === 'none' ? NO_ACCESS : aimOf(regrouped).needs;
 }
 
 /** True once a stack has the blueprint. */
@@ -96,11 +96,11 @@ export function admit(
   if (!stack) {
     const { firstRetry, waitPoll } = run.timings;
     if (granted)
-      run.againIn(job.state.stacks.some(({ blocked }) => blocked) ? waitPoll : firstRetry);
-    else run.againIn(waitPoll);
+      run.requeueIn(job.state.stacks.some(({ blocked }) => blocked) ? waitPoll : firstRetry);
+    else run.requeueIn(waitPoll);
     return false;
   }
-  stack.held = joinNeeds(stack.held, needs);
+  stack.held = joinAccess(stack.held, needs);
   state.pending = undefined;
   return true;
 }

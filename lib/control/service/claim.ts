@@ -1,20 +1,23 @@
 import { dropClaim, isAnswered, stateClaim } from '../../ledger/claims.js';
-import { isEmpty, joinNeeds, NO_NEEDS } from '../../model/access.js';
+import { isEmpty, joinAccess, NO_ACCESS } from '../../model/access.js';
 import { sortedSet, without } from '../../model/observed.js';
-import type { ClaimRecord, Needs } from '../../model/records.js';
+import type { ClaimRecord, RequiredAccess } from '../../model/records.js';
 import type { Job } from './context.js';
 
 export type Granted = Pick<ClaimRecord, 'granted' | 'backendId' | 'refusal'>;
 
-export function covers({ granted, backendId }: Granted, { backend, grants }: Needs): boolean {
+export function covers(
+  { granted, backendId }: Granted,
+  { backend, grants }: RequiredAccess,
+): boolean {
   return (!backend || backendId !== undefined) && without(grants, granted).length === 0;
 }
 
 /** Claims what the stacks hold, and `extra`. An empty claim stays until its rules are revoked. */
-export async function syncClaim(job: Job, extra: Needs = NO_NEEDS): Promise<Granted> {
+export async function syncClaim(job: Job, extra: RequiredAccess = NO_ACCESS): Promise<Granted> {
   const { run, state, service } = job;
   const { ledger } = run.scope;
-  const needs = joinNeeds(extra, ...state.stacks.map(({ held }) => held));
+  const needs = joinAccess(extra, ...state.stacks.map(({ held }) => held));
   if (!state.claimed) {
     if (isEmpty(needs)) return { granted: [] };
     state.claimed = true;

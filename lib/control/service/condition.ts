@@ -93,7 +93,7 @@ export function deletionCondition(job: Job): Condition | undefined {
   if (!unfinished || deadline <= run.now() || !service.finalizers.includes(FINALIZER))
     return undefined;
 
-  if (Number.isFinite(deadline)) run.againAt(deadline);
+  if (Number.isFinite(deadline)) run.requeueAt(deadline);
   const stuck = warnings.filter(({ reason }) => reason === 'SecurityGroupStuck');
   if (errors.length + stuck.length > 0) return notReady([...errors, ...stuck]);
   const message = state.balancerGoneAt

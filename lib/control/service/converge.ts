@@ -1,8 +1,8 @@
 /** Brings one stack in line with its blueprint, as far as it may be touched. */
 import { tagsDisagree } from '../../aws/refusal.js';
-import { grantsFor, stillAllowed, usesBackend } from '../../model/access.js';
+import { rulesFor, stillAllowed, usesBackend } from '../../model/access.js';
 import { frontendGroupName } from '../../model/names.js';
-import { sortedSet, type Target, targetKey, type View, without } from '../../model/observed.js';
+import { type Observed, sortedSet, type Target, targetKey, without } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import { describeStep, someOf } from '../../plan/describe.js';
 import { targetGroupFor } from '../../plan/listeners.js';
@@ -53,7 +53,7 @@ function admittedTargets(
         [];
       const wanted = selection.byPort.get(listener.port) ?? [];
       const admitted = wanted.filter(
-        (target) => !grantsFor(blueprint, listener, target).some((grant) => waitedFor.has(grant)),
+        (target) => !rulesFor(blueprint, listener, target).some((grant) => waitedFor.has(grant)),
       );
       // A refusal may last, so then those that have left do go, as long as some target remains.
       const kept =
@@ -82,7 +82,7 @@ export async function converge(
 ): Promise<boolean> {
   const { run, state } = job;
   const desired = desiredOf(job, stack, aim, claim);
-  const { steps, deferred } = planStack(desired, stack.view, stack.resources);
+  const { steps, waitsForAws } = planStack(desired, stack.view, stack.resources);
   const paused = isPaused(job, stack);
   if (comparison?.afterFailure) {
     // An edit that failed is not drift, and must go on.
@@ -110,7 +110,7 @@ export async function converge(
     // Edits that never pause would otherwise put the audit off for ever.
     (job.auditWaits && stack.published && !stack.unsure) ||
     run.record.absentSince !== undefined ||
-    run.distrusted ||
+    run.resyncing ||
     stack.disowned !== undefined ||
     (stack.phase !== 'serving' && stack.phase !== 'incoming') ||
     steps.some((step) => leadsNowhere(step, desired, aim)) ||
@@ -129,15 +129,15 @@ export async function converge(
   if (done.some(changesSubnets)) {
     stack.subnetsSettleAt = paced === steps ? undefined : run.now() + run.timings.zoneSettle;
   }
-  if ((stack.subnetsSettleAt ?? 0) > run.now()) run.againAt(stack.subnetsSettleAt ?? 0);
+  if ((stack.subnetsSettleAt ?? 0) > run.now()) run.requeueAt(stack.subnetsSettleAt ?? 0);
 
   const matches =
     complete &&
     paced === steps &&
     affordable === allowed &&
-    !deferred &&
+    !waitsForAws &&
     !stack.unsure &&
-    !run.distrusted &&
+    !run.resyncing &&
     !stack.inferred;
   if (!matches || (targetsOnly && steps.some((step) => step.do !== 'setTargets'))) return false;
   Object.assign(stack, {
@@ -173,7 +173,7 @@ function draining({ run }: Job, stack: Stack, aim: Aim): string[] {
     .map((grant) => [grant, stack.drainingUntil?.[grant] ?? fresh] as const)
     .filter(([, until]) => until > run.now());
   stack.drainingUntil = deadlines.length > 0 ? Object.fromEntries(deadlines) : undefined;
-  for (const [, until] of deadlines) run.againAt(until);
+  for (const [, until] of deadlines) run.requeueAt(until);
   return deadlines.map(([grant]) => grant);
 }
 
@@ -181,7 +181,7 @@ const isTargets = (step: Step): boolean => step.do === 'setTargets';
 
 /** The steps that are needed only because AWS is not as Fairlead left it. */
 function driftOf(desired: Desired, { expected, found }: Comparison): string[] {
-  const stepsFor = (view: View): string[] => planStack(desired, view).steps.map(describeStep);
+  const stepsFor = (view: Observed): string[] => planStack(desired, view).steps.map(describeStep);
   return without(stepsFor(found), stepsFor(expected)).slice(0, 20);
 }
 

@@ -3,7 +3,7 @@
 import { hasInstanceInService } from '../../aws/classic/read.js';
 import { readTargetHealth, type TargetHealth } from '../../aws/elb-reads.js';
 import { hashOf } from '../../messages/hash.js';
-import { sortedSet, type TargetGroupView, targetKey } from '../../model/observed.js';
+import { type ObservedTargetGroup, sortedSet, targetKey } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
 import type { WantedTarget } from '../../model/targets.js';
@@ -76,7 +76,7 @@ export async function checkHealth(job: Job, aimOf: AimOf, settled: Set<Stack>): 
     (state.healthCheckAt ?? Number.POSITIVE_INFINITY) <= run.now() + run.timings.scaled(500);
   const next = run.now() + interval;
   state.healthCheckAt = due ? next : Math.min(state.healthCheckAt ?? next, next);
-  run.againAt(state.healthCheckAt);
+  run.requeueAt(state.healthCheckAt);
   if (!due) return;
 
   if (gatesWait) {
@@ -103,7 +103,7 @@ async function noteWarmed(job: Job, stack: Stack): Promise<void> {
     const healthy = health.filter(({ state }) => state === 'healthy').length;
     if (healthy < (await enough(job, stack, group))) continue;
     stack.warmed = [...(stack.warmed ?? []), group.name];
-    job.run.againIn(0);
+    job.run.requeueIn(0);
   }
 }
 
@@ -118,7 +118,7 @@ function paceOf({ run, state, warnings }: Job, awaited: unknown[]): number {
 }
 
 /** Groups that a listener checks, and that have yet to prove healthy. */
-export function standbyGroups({ view, warmed = [] }: Stack): TargetGroupView[] {
+export function standbyGroups({ view, warmed = [] }: Stack): ObservedTargetGroup[] {
   return view.targetGroups.filter(
     ({ arn, name }) =>
       !warmed.includes(name) && view.listeners.some(({ standbyArn }) => standbyArn === arn),
@@ -126,7 +126,11 @@ export function standbyGroups({ view, warmed = [] }: Stack): TargetGroupView[] {
 }
 
 /** As many healthy targets as the group that it relieves has, as far as it has targets at all. */
-async function enough({ run }: Job, { view }: Stack, standby: TargetGroupView): Promise<number> {
+async function enough(
+  { run }: Job,
+  { view }: Stack,
+  standby: ObservedTargetGroup,
+): Promise<number> {
   const arn = view.listeners.find(({ standbyArn }) => standbyArn === standby.arn)?.targetGroupArn;
   const old = view.targetGroups.find((group) => group.arn === arn);
   const health = old ? await readTargetHealth(run.cloud, old) : [];
@@ -163,6 +167,6 @@ export function expireOutgoing({ run, state, service }: Job): void {
     }
     if (stack.removeAt === undefined) continue;
     if (stack.removeAt <= run.now()) stack.phase = 'removing';
-    else run.againAt(stack.removeAt);
+    else run.requeueAt(stack.removeAt);
   }
 }

@@ -7,7 +7,7 @@ import type { Applier } from '../../aws/apply/context.js';
 import { readLoadBalancer } from '../../aws/elb-reads.js';
 import { type Observer, observeStack } from '../../aws/observe.js';
 import { nameTaken } from '../../aws/refusal.js';
-import { sortedSet, type View } from '../../model/observed.js';
+import { type Observed, sortedSet } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import { ownerTags } from '../../model/tags.js';
 import { handOverGroup } from '../security-groups/deletion.js';
@@ -46,8 +46,8 @@ export function isPaused(job: Job, stack: Stack): boolean {
 
 /** What the ledger expected and what a read found. */
 export interface Comparison {
-  expected: View;
-  found: View;
+  expected: Observed;
+  found: Observed;
   /** The read followed a failed call while repair was paused, and was no audit. */
   afterFailure?: boolean;
 }
@@ -65,7 +65,7 @@ export async function refresh(job: Job, stack: Stack): Promise<Comparison | unde
 
   const readableAt = (stack.wroteAt ?? 0) + readLag;
   if (readableAt > run.now()) {
-    run.againAt(readableAt);
+    run.requeueAt(readableAt);
     job.auditPostponed ||= auditing;
     job.auditWaits ||= auditing;
     return undefined;

@@ -1,6 +1,6 @@
 /** Two NLBs without groups share their targets' rules, so what one admits gets in through the other. */
 
-import { parseGrant, trafficRanges } from '../../model/access.js';
+import { parseRule, trafficRanges } from '../../model/access.js';
 import { cidrContains } from '../../model/cidr.js';
 import { PROGRESS } from '../../model/conditions.js';
 import type { Stack } from '../../model/records.js';
@@ -15,7 +15,7 @@ export function wouldExposeOldOne({ run, state, errors }: Job, wanted: Blueprint
       ? stackIn(state, 'incoming') !== undefined
       : phase === 'outgoing' || phase === 'removing';
   if (!state.stacks.some((stack) => replaced(stack) && wouldAdmitMore(stack, wanted))) return false;
-  run.againIn(run.timings.waitPoll);
+  run.requeueIn(run.timings.waitPoll);
   errors.push({
     reason: PROGRESS.updating,
     message:
@@ -31,7 +31,7 @@ function wouldAdmitMore(old: Stack, wanted: Blueprint): boolean {
     ...wanted.placement.vpcCidrs,
     ...trafficRanges(old.blueprint),
     // After a lost ledger only its rules tell.
-    ...old.held.grants.map((grant) => parseGrant(grant).source),
+    ...old.held.grants.map((grant) => parseRule(grant).source),
   ];
   return trafficRanges(wanted).some((range) => !admitted.some((wide) => cidrContains(wide, range)));
 }

@@ -1,7 +1,7 @@
 /** A Service's pods: what their gates mean, and where their addresses live. */
 import { readAddresses } from '../../aws/instances.js';
 import type { EndpointSnapshot, SliceSnapshot } from '../../messages/snapshots.js';
-import type { AddressFacts, Member } from '../../model/records.js';
+import type { AddressFacts, NodeInstance } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
 import { podsOf, takesTraffic } from '../../model/targets.js';
 import { fail, isLive, type Job } from './context.js';
@@ -42,7 +42,7 @@ function withGrace(job: Job, slices: SliceSnapshot[]): SliceSnapshot[] {
     addresses.size * 2 > registered.size ? (state.unreadySince ?? run.now()) : undefined;
   const until = (state.unreadySince ?? Number.NEGATIVE_INFINITY) + run.timings.unreadyGrace;
   if (until <= run.now()) return slices;
-  run.againAt(until);
+  run.requeueAt(until);
   return mapEndpoints(slices, (endpoint) =>
     fallen(endpoint) ? { ...endpoint, ready: true } : endpoint,
   );
@@ -60,14 +60,14 @@ export async function locatePods(
   job: Job,
   blueprints: Blueprint[],
   slices: SliceSnapshot[],
-  members: Member[],
+  members: NodeInstance[],
 ): Promise<void> {
   const { run, state } = job;
   const pods = new Map(
     blueprints.flatMap(({ spec }) => podsOf(spec, slices)).map((pod) => [pod.address, pod]),
   );
   const nodes = new Map(pods.size > 0 ? members.map((member) => [member.name, member]) : []);
-  const nodeOf = ({ node }: EndpointSnapshot): Member | undefined => nodes.get(node ?? '');
+  const nodeOf = ({ node }: EndpointSnapshot): NodeInstance | undefined => nodes.get(node ?? '');
   const known = state.addresses;
   const remembered = (pod: EndpointSnapshot): AddressFacts | undefined => {
     const facts = known[pod.address];

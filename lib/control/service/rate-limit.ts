@@ -76,7 +76,7 @@ export async function hasTurn(job: Job, lane: Lane, calls = 1): Promise<boolean>
   // Only a booked turn is kept: pacing may have begun by the time that the call is made.
   if (state.turn?.lane !== lane) state.turn = await bookTurn(job, lane, calls);
   if (!state.turn || state.turn.at <= run.now() + run.timings.scaled(500)) return true;
-  run.againAt(Math.min(state.turn.at, run.now() + LONGEST_WAIT_MS));
+  run.requeueAt(Math.min(state.turn.at, run.now() + LONGEST_WAIT_MS));
   job.queued = true;
   if (lane === 'create') {
     job.waitingFor = {
@@ -125,5 +125,5 @@ export async function settleTurn(job: Job): Promise<void> {
       ? KEEP
       : { ...current, lanes: { ...current?.lanes, [lane]: free } },
   );
-  run.againIn(run.timings.firstRetry);
+  run.requeueIn(run.timings.firstRetry);
 }

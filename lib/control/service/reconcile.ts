@@ -1,7 +1,7 @@
 /** One Service: observe, decide, claim, apply, reply. */
-import { joinNeeds, NO_NEEDS } from '../../model/access.js';
+import { joinAccess, NO_ACCESS } from '../../model/access.js';
 import { readPolicies } from '../../model/policies.js';
-import { matchRow } from '../../model/profiles.js';
+import { matchProfile } from '../../model/profiles.js';
 import { holdsAnything, type ServiceRecord, type Stack } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
 import { finishAdoption } from '../adoption/finish.js';
@@ -54,8 +54,9 @@ export async function reconcileService(run: Run<ServiceRecord>): Promise<void> {
 
 async function work(job: Job): Promise<void> {
   const { run, state } = job;
-  if (run.misplaced) {
-    if (holdsAnything(state) || matchRow(job.service, run.settings)) job.errors.push(run.misplaced);
+  if (run.vpcMismatch) {
+    if (holdsAnything(state) || matchProfile(job.service, run.settings))
+      job.errors.push(run.vpcMismatch);
     return run.retryLater();
   }
   const released = run.cluster?.mode === 'released';
@@ -65,25 +66,25 @@ async function work(job: Job): Promise<void> {
   const adopting = state.stacks.find((stack) => stack.adopting);
   noteRetention(job);
   if (adopting && !(await finishAdoption(job, adopting))) return;
-  if (run.distrusted) run.againIn(run.timings.waitPoll);
+  if (run.resyncing) run.requeueIn(run.timings.waitPoll);
   else if (released) letGo(job);
   else if (job.leaving) leave(job);
   else {
     reclaim(job);
     revive(job);
   }
-  if (!run.distrusted) expireOutgoing(job);
+  if (!run.resyncing) expireOutgoing(job);
 
   const comparisons = new Map<Stack, Comparison | undefined>();
   for (const stack of state.stacks.filter(({ phase }) => phase !== 'retained')) {
     await pollProvisioning(job, stack);
-    if (!run.distrusted) comparisons.set(stack, await refresh(job, stack));
+    if (!run.resyncing) comparisons.set(stack, await refresh(job, stack));
   }
 
   if (job.leaving) readProtection(job);
   // Nothing is built for a Service that the cluster no longer lists.
   const absent = run.record.absentSince !== undefined;
-  const deciding = !job.leaving && !released && !run.distrusted && !absent;
+  const deciding = !job.leaving && !released && !run.resyncing && !absent;
   const wanted = deciding ? await wantedBlueprint(job) : undefined;
   const destination = wanted && destinationOf(job, wanted);
   if (deciding) state.pending = wanted;
@@ -95,8 +96,8 @@ async function work(job: Job): Promise<void> {
     ...(building ? [building] : []),
   ]);
   for (const stack of live) {
-    if (absent && !mayHaveBalancer(stack)) stack.held = NO_NEEDS;
-    else if (!stack.inferred) stack.held = joinNeeds(stack.held, aimOf(stack.blueprint).needs);
+    if (absent && !mayHaveBalancer(stack)) stack.held = NO_ACCESS;
+    else if (!stack.inferred) stack.held = joinAccess(stack.held, aimOf(stack.blueprint).needs);
   }
 
   const change = building && destination && changeFor(job, building, destination, aimOf);
@@ -114,7 +115,7 @@ async function work(job: Job): Promise<void> {
     const aim = aimOf(stack.blueprint);
     if (await converge(job, stack, aim, claim, comparisons.get(stack))) settled.add(stack);
     if (stack.phase === 'serving') reportTargets(job, aimOf, stack.blueprint);
-    if (!stack.inferred && !covers(claim, aim.needs)) run.againIn(run.timings.waitPoll);
+    if (!stack.inferred && !covers(claim, aim.needs)) run.requeueIn(run.timings.waitPoll);
   }
 
   const { refusal = claim.refusal } = await syncClaim(job, waiting);
@@ -160,17 +161,18 @@ function scheduleNext(job: Job): void {
   const tended = state.stacks.filter(({ phase }) => phase !== 'retained');
   for (const stack of tended) {
     if (stack.view.loadBalancer?.state === 'provisioning' && stack.phase !== 'removing') {
-      run.againAt((stack.polledAt ?? run.now()) + provisioningPoll);
+      run.requeueAt((stack.polledAt ?? run.now()) + provisioningPoll);
     }
-    if (stack.resources.some(({ id }) => !id)) run.againIn(waitPoll);
+    if (stack.resources.some(({ id }) => !id)) run.requeueIn(waitPoll);
     // After a failure the backoff says when to look, or a lasting fault would be read without pause.
     if (stack.unsure && !run.outcome.failed) {
-      run.againAt(Math.max(run.now() + run.timings.firstRetry, (stack.wroteAt ?? 0) + readLag));
+      run.requeueAt(Math.max(run.now() + run.timings.firstRetry, (stack.wroteAt ?? 0) + readLag));
     }
   }
   // The answer to a claim that has only narrowed wakes nobody.
-  if (job.claimPending && state.stacks.some(owesEarlierOwner)) run.againIn(run.timings.healthPoll);
-  if (job.claimPending || state.retiring.length > 0) run.againIn(waitPoll);
+  if (job.claimPending && state.stacks.some(owesEarlierOwner))
+    run.requeueIn(run.timings.healthPoll);
+  if (job.claimPending || state.retiring.length > 0) run.requeueIn(waitPoll);
   run.scheduleAudit(
     tended.some(({ phase }) => phase !== 'removing'),
     (run.audit || state.auditWaits === true) && !job.auditPostponed,

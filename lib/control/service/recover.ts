@@ -2,8 +2,8 @@
 
 import { canonicalJson } from '../../messages/hash.js';
 import { LBC_FINALIZER, PROVIDER_FINALIZER } from '../../messages/names.js';
-import { joinNeeds } from '../../model/access.js';
-import { inferNeeds } from '../../model/infer.js';
+import { joinAccess } from '../../model/access.js';
+import { inferAccess } from '../../model/infer.js';
 import type { Adoption, Stack } from '../../model/records.js';
 import { TAG } from '../../model/tags.js';
 import { adoptionOf } from '../adoption/begin.js';
@@ -53,7 +53,7 @@ export async function recover(job: Job): Promise<void> {
     const intact = known && (shapeOf(known) === shapeOf(stack) || !stack.view.loadBalancer);
     if (intact) Object.assign(stack, { blueprint: known.blueprint, inferred: known.inferred });
     if (!known && stack.view.loadBalancer) stack.phase = run.record.gone ? 'retained' : 'incoming';
-    stack.held = joinNeeds(stack.held, inferNeeds(stack.view, shared?.rules ?? [], backendIds));
+    stack.held = joinAccess(stack.held, inferAccess(stack.view, shared?.rules ?? [], backendIds));
     stacks.push(stack);
   }
   state.stacks = stacks;

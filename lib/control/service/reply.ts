@@ -17,7 +17,7 @@ type Shown = Pick<ServiceReply, 'finalizer' | 'hostname' | 'condition' | 'health
 export async function sendReply(job: Job): Promise<void> {
   const { run, state, service } = job;
   addStandingWarnings(job);
-  const shown = { ...(run.distrusted ? whileResyncing(job) : show(job)), ...inherited(job) };
+  const shown = { ...(run.resyncing ? whileResyncing(job) : show(job)), ...inherited(job) };
   const news = [...job.events, ...newProblems(job)];
   const before = state.reply;
   if (!before && !shown.condition && !service.finalizers.includes(FINALIZER) && !service.leftMarked)
@@ -102,7 +102,7 @@ function newProblems({ run, state, errors, warnings }: Job): Job['events'] {
   const problems = new Map([...errors, ...warnings].map((p) => [hashOf([p.reason, p.message]), p]));
   const fresh = [...problems].filter(([hash]) => !state.warned.includes(hash));
   // A run that was cut short has not seen everything.
-  const kept = run.interrupted || run.distrusted ? state.warned.slice(-50) : [];
+  const kept = run.interrupted || run.resyncing ? state.warned.slice(-50) : [];
   state.warnings =
     warnings.length > 0
       ? warnings.slice(0, EVENTS_KEPT).map(({ reason, message }) => ({ reason, message }))

@@ -1,6 +1,12 @@
 import { LIMITS } from '../../messages/limits.js';
-import { joinNeeds, NO_NEEDS, needsOf, stillAllowed, usesBackend } from '../../model/access.js';
-import type { MembersRecord, Needs } from '../../model/records.js';
+import {
+  joinAccess,
+  NO_ACCESS,
+  requiredAccess,
+  stillAllowed,
+  usesBackend,
+} from '../../model/access.js';
+import type { NodeInstancesRecord, RequiredAccess } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
 import { type Selection, selectTargets } from '../../model/targets.js';
 import { activateNodes } from '../nodes.js';
@@ -11,7 +17,7 @@ import { locatePods, slicesOf } from './pods.js';
 export interface Aim {
   /** Absent while the nodes are unknown. */
   selection?: Selection;
-  needs: Needs;
+  needs: RequiredAccess;
 }
 
 export type AimOf = (blueprint: Blueprint) => Aim;
@@ -20,8 +26,8 @@ export type AimOf = (blueprint: Blueprint) => Aim;
 export async function prepareTargets(job: Job, blueprints: Blueprint[]): Promise<AimOf> {
   const { run, state } = job;
   const { tooManyEndpoints } = run.record;
-  const backendOnly = (blueprint: Blueprint): Needs => ({
-    ...NO_NEEDS,
+  const backendOnly = (blueprint: Blueprint): RequiredAccess => ({
+    ...NO_ACCESS,
     backend: usesBackend(blueprint),
   });
   const unknown: AimOf = (blueprint) => ({ needs: backendOnly(blueprint) });
@@ -30,7 +36,7 @@ export async function prepareTargets(job: Job, blueprints: Blueprint[]): Promise
     state.addresses = {};
     if (blueprints.length > 0) {
       await activateNodes(run.scope);
-      run.againIn(run.timings.waitPoll);
+      run.requeueIn(run.timings.waitPoll);
     }
     return unknown;
   }
@@ -65,8 +71,8 @@ export async function prepareTargets(job: Job, blueprints: Blueprint[]): Promise
     if (known) return known;
     const selection = selectTargets(blueprint.spec, { members, slices, addresses });
     const needs = run.settings.manageTargetRules
-      ? joinNeeds(needsOf(blueprint, selection), {
-          ...NO_NEEDS,
+      ? joinAccess(requiredAccess(blueprint, selection), {
+          ...NO_ACCESS,
           grants: stillAllowed(blueprint, held),
         })
       : backendOnly(blueprint);
@@ -76,7 +82,7 @@ export async function prepareTargets(job: Job, blueprints: Blueprint[]): Promise
 }
 
 /** After an adoption or a lost ledger, nodes that could not be looked up may be taking traffic. */
-function knowsTooLittle({ state }: Job, { members, unread = [] }: MembersRecord): boolean {
+function knowsTooLittle({ state }: Job, { members, unread = [] }: NodeInstancesRecord): boolean {
   if (unread.length === 0) return false;
   const ids = new Set(unread);
   const registered = state.stacks

@@ -1,5 +1,5 @@
 import { tagsDisagree } from '../../aws/refusal.js';
-import { NO_NEEDS } from '../../model/access.js';
+import { NO_ACCESS } from '../../model/access.js';
 import type { Stack } from '../../model/records.js';
 import { describeStep } from '../../plan/describe.js';
 import { planTeardown } from '../../plan/stack.js';
@@ -25,10 +25,10 @@ export async function tearDown(job: Job, stack: Stack): Promise<void> {
   const problems = job.leaving || stack.published ? job.errors : job.warnings;
   const all = planTeardown(stack.view, stack.resources);
   if (run.settings.observeOnly && all.length > 0) problems.push(observeOnly(all.map(describeStep)));
-  if (run.settings.observeOnly || run.distrusted) return;
+  if (run.settings.observeOnly || run.resyncing) return;
   // Each delete checks the tags, which an adoption may only just have written.
   const taggedBy = (stack.taggedAt ?? 0) + run.timings.readLag;
-  if (taggedBy > run.now()) return run.againAt(taggedBy);
+  if (taggedBy > run.now()) return run.requeueAt(taggedBy);
 
   const disowned = stack.disowned ?? [];
   if (disowned.length > 0) fail(job, tagsDisagree(disowned), 'delete it', problems);
@@ -56,10 +56,10 @@ export async function tearDown(job: Job, stack: Stack): Promise<void> {
     });
   }
   if (!mayHaveBalancer(stack)) {
-    Object.assign(stack, { held: NO_NEEDS, blocked: undefined });
+    Object.assign(stack, { held: NO_ACCESS, blocked: undefined });
     stack.view.loadBalancer = undefined;
   } else if (live && !stack.blocked && (untouchable || problems.length > known)) {
     stack.blocked = true;
-    run.againIn(0);
+    run.requeueIn(0);
   }
 }

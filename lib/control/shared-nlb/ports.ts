@@ -4,7 +4,7 @@ import { without } from '../../model/observed.js';
 import type { ServiceState } from '../../model/records.js';
 import type { LoadBalancerSpec } from '../../model/spec.js';
 import type { Job } from '../service/context.js';
-import { checkPortsAreFree, portTaken, readHost } from './read.js';
+import { checkPortsAreFree, portTaken, readSharedNlb } from './read.js';
 
 type Port = NonNullable<ServiceState['ports']>[number];
 
@@ -41,7 +41,7 @@ export async function claimPorts(job: Job, spec: LoadBalancerSpec): Promise<void
   const fresh = without(wanted, listening(state), keyOf);
   // What the record knows of the NLB may be older than the withdrawal of its owner's consent.
   if (fresh.length > 0 && state.stacks.length > 0)
-    await readHost(run.cloud, run.settings, service.namespace, spec.host);
+    await readSharedNlb(run.cloud, run.settings, service.namespace, spec.host);
   state.ports = [...without(state.ports ?? [], wanted, keyOf), ...wanted];
   await run.save();
   const claim = {
@@ -67,7 +67,7 @@ export async function claimPorts(job: Job, spec: LoadBalancerSpec): Promise<void
 /** A port is given up only once its listener is certainly gone. */
 export async function releasePorts(job: Job): Promise<void> {
   const { run, state, service } = job;
-  if (!state.ports || run.distrusted) return;
+  if (!state.ports || run.resyncing) return;
   const blueprints = [
     state.pending,
     ...state.stacks.map(({ phase, blueprint }) => phase !== 'removing' && blueprint),

@@ -1,10 +1,11 @@
 /** An NLB made elsewhere, on which a Service asks to put its listeners. It writes nothing. */
 import type { Cloud } from '../../aws/cloud.js';
-import { nameInArn, readListeners } from '../../aws/elb-reads.js';
-import { readStanding } from '../../aws/inherited.js';
+import { readListeners } from '../../aws/elb-reads.js';
+import { readExisting } from '../../aws/inherited.js';
 import { Refusal } from '../../aws/refusal.js';
 import type { ClusterSettings } from '../../config/settings.js';
-import type { Host } from '../../model/build-spec.js';
+import type { SharedNlb } from '../../model/build-spec.js';
+import { nameInArn } from '../../model/names.js';
 import type { Blueprint, Tags } from '../../model/spec.js';
 import { LBC_TAG, TAG } from '../../model/tags.js';
 
@@ -18,14 +19,14 @@ function controllerOf(tags: Tags): string | undefined {
   return 'eks:eks-cluster-name' in tags ? 'EKS' : undefined;
 }
 
-export async function readHost(
+export async function readSharedNlb(
   cloud: Cloud,
   settings: ClusterSettings,
   namespace: string,
   arn: string,
-): Promise<Host> {
+): Promise<SharedNlb> {
   const name = nameInArn(arn);
-  const found = await readStanding(cloud, name, false);
+  const found = await readExisting(cloud, name, false);
   if (found?.loadBalancer.arn !== arn) {
     throw refuse(
       `There is no NLB ${arn} in the cluster's account and region. Correct fairlead.dev/load-balancer.`,
@@ -56,7 +57,7 @@ export async function readHost(
 }
 
 /** What was read when this blueprint was made. */
-export function hostOf({ spec, placement }: Blueprint): Host {
+export function sharedNlbOf({ spec, placement }: Blueprint): SharedNlb {
   const { scheme, ipAddressType, ipv6SourceNat } = spec;
   const subnetIds = placement.subnets.map(({ subnetId }) => subnetId).sort();
   return {

@@ -98,16 +98,16 @@ export const NETWORK = {
   }),
   ipv6Addresses: aws('ipv6-addresses', {
     kind: distinct(list(values.address('ipv6'))),
-    effect: 'One in each subnet, in any order. Needs `dualstack`.',
+    effect: 'One in each subnet, in any order. RequiredAccess `dualstack`.',
   }),
   sourceNat: aws('enable-prefix-for-ipv6-source-nat', {
     kind: onOff,
     default: '`off`',
-    effect: 'Needs `dualstack`. UDP on a dual-stack load balancer needs it.',
+    effect: 'RequiredAccess `dualstack`. UDP on a dual-stack load balancer needs it.',
   }),
   sourceNatPrefixes: aws('source-nat-ipv6-prefixes', {
     kind: list(values.sourceNatPrefix),
-    effect: 'Paired with the subnets in the order written. Needs source NAT to be on.',
+    effect: 'Paired with the subnets in the order written. RequiredAccess source NAT to be on.',
   }),
 };
 

@@ -1,5 +1,5 @@
 import { type Findings, type Path, quote } from '../findings.js';
-import type { Row } from '../spec.js';
+import type { DefaultsProfile } from '../spec.js';
 import { type Annotation, keyOf, labelOf } from './definition.js';
 import { type BalancerKind, type Exclusion, exclusionOf } from './exclusions.js';
 import { knownKey, unknownKey } from './keys.js';
@@ -28,10 +28,15 @@ export function annotationPath(key: string): Path {
 export class Annotations {
   readonly #entries = new Map<Annotation, Entry<unknown>[]>();
   readonly #findings: Findings;
-  readonly #row: Row;
+  readonly #row: DefaultsProfile;
   readonly #kind: BalancerKind;
 
-  constructor(written: Record<string, string>, row: Row, kind: BalancerKind, findings: Findings) {
+  constructor(
+    written: Record<string, string>,
+    row: DefaultsProfile,
+    kind: BalancerKind,
+    findings: Findings,
+  ) {
     this.#findings = findings;
     this.#row = row;
     this.#kind = kind;

@@ -3,12 +3,12 @@ import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import type { BalancerKind } from '../annotations/exclusions.js';
 import type { Annotations } from '../annotations/reader.js';
 import type { Findings } from '../findings.js';
-import type { Blueprint, LoadBalancerSpec, Row } from '../spec.js';
+import type { Blueprint, DefaultsProfile, LoadBalancerSpec } from '../spec.js';
 
 /** What every part of a spec is built from. A part reports its errors and still returns a value. */
 export interface Context {
   service: ServiceSnapshot;
-  row: Row;
+  row: DefaultsProfile;
   kind: BalancerKind;
   settings: ClusterSettings;
   existing?: Blueprint;
@@ -20,7 +20,8 @@ export interface Context {
 export type Shape = Omit<LoadBalancerSpec, 'row' | 'tags' | 'nodeSelector'>;
 
 /** What AWS says about a shared NLB. */
-export interface Host extends Pick<LoadBalancerSpec, 'scheme' | 'ipAddressType' | 'ipv6SourceNat'> {
+export interface SharedNlb
+  extends Pick<LoadBalancerSpec, 'scheme' | 'ipAddressType' | 'ipv6SourceNat'> {
   securityGroups: string[];
   subnetIds: string[];
 }
@@ -34,6 +35,6 @@ export function dualStackRemedy(kind: BalancerKind): string {
   }[kind];
 }
 
-export function hasCcmDefaults(row: Row): boolean {
+export function hasCcmDefaults(row: DefaultsProfile): boolean {
   return row === 'ccm-nlb' || row === 'ccm-classic';
 }

@@ -2,7 +2,7 @@
 import { GENERAL, NETWORK, OWNERSHIP, SECURITY } from '../annotations/table.js';
 import { adoptionSwitchedOff } from '../policies.js';
 import type { Security } from '../spec.js';
-import type { Context, Host, Shape } from './context.js';
+import type { Context, Shape, SharedNlb } from './context.js';
 import { buildListeners } from './listeners.js';
 import { type Network, schemeOf, statedScheme, targetFamily } from './network.js';
 import { targetTypeOf } from './ports.js';
@@ -13,7 +13,7 @@ import { readSources } from './sources.js';
 const DENY_INTERNET = 'ipv6.deny_all_igw_traffic';
 
 /** Without `facts`, the scheme, addressing and groups are guesses, and what rests on them passes. */
-export function buildShared(context: Context, facts: Host | undefined): Shape {
+export function buildShared(context: Context, facts: SharedNlb | undefined): Shape {
   const host = hostArn(context);
   checkAttributes(context);
   const targetType = targetTypeOf(context);
@@ -51,7 +51,7 @@ function checkAttributes({ annotations }: Context): void {
   annotations.error(GENERAL.attributes, 'Unsupported', message);
 }
 
-function networkOf(context: Context, host: Host): Network {
+function networkOf(context: Context, host: SharedNlb): Network {
   const { annotations } = context;
   const { scheme, ipAddressType, ipv6SourceNat } = host;
   const stated = statedScheme(context);
@@ -84,7 +84,7 @@ function guessedNetwork(context: Context): Network {
   };
 }
 
-function securityOf(context: Context, traffic: Traffic, host: Host | undefined): Security {
+function securityOf(context: Context, traffic: Traffic, host: SharedNlb | undefined): Security {
   const { annotations } = context;
   const sources = readSources(context, host ? traffic : { ...traffic, ipAddressType: 'dualstack' });
   if (host?.securityGroups.length === 0) return withoutGroups(context, traffic, sources);

@@ -5,7 +5,7 @@ import { hashOf } from '../../../messages/hash.js';
 import { LIMITS } from '../../../messages/limits.js';
 import { FINALIZER } from '../../../messages/names.js';
 import { type Report, reportSchema } from '../../../messages/reports.js';
-import { matchRow } from '../../../model/profiles.js';
+import { matchProfile } from '../../../model/profiles.js';
 import { type QueueHandler, queueHandler } from '../../runtime/batch.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { Scope } from '../../runtime/scope.js';
@@ -56,7 +56,7 @@ async function admit(scope: Scope, report: Report): Promise<boolean> {
   if (cluster?.clusterUid === clusterUid && cluster.mode !== 'retired') return true;
 
   scope.log('warn', 'A report from an unrecognised cluster is ignored', { clusterUid });
-  if (report.kind === 'service' && matchRow(report.service, scope.settings)) {
+  if (report.kind === 'service' && matchProfile(report.service, scope.settings)) {
     const { uid, namespace, name, finalizers } = report.service;
     const message = `Fairlead knows ${scope.settings.name} as another cluster, or as a retired one. If this one replaces it, run: fairlead rebind ${scope.settings.name}`;
     await scope.reply({

@@ -57,7 +57,7 @@ export async function ingestInventory(
       await scope.reply(reply);
     }
   });
-  await trackAbsence(scope, inventory, records, sentAt, scope.distrustsLedger(cluster));
+  await trackAbsence(scope, inventory, records, sentAt, scope.isResyncing(cluster));
   await storeHealth(scope, records);
 
   scope.log('info', 'Inventory received', { services: services.length, resends: outdated.length });
@@ -84,7 +84,7 @@ async function trackAbsence(
   { stamp, services }: Inventory,
   records: Map<string, ServiceRecord>,
   sentAt: number,
-  distrusted: boolean,
+  resyncing: boolean,
 ): Promise<void> {
   const listed = new Set(services.map(({ uid }) => uid));
   const isAbsent = (uid: string, record: ServiceRecord): boolean =>
@@ -103,7 +103,7 @@ async function trackAbsence(
     }
     if (record.deletionHeld) return KEEP;
     if (record.absentSince === undefined) return { ...record, absentSince: sentAt };
-    if (distrusted || record.absentSince + scope.timings.absenceGrace > sentAt) return KEEP;
+    if (resyncing || record.absentSince + scope.timings.absenceGrace > sentAt) return KEEP;
     return wouldDelete(record) && atStake.length > MOST_UNATTENDED_DELETIONS
       ? { ...record, deletionHeld: true }
       : markGone(scope, { ...record, stamp });

@@ -85,10 +85,10 @@ async function markSwept(runtime: Runtime, name: string): Promise<Swept | undefi
   const scope = new Scope(runtime, settings);
   const known = await scope.ledger.get('cluster');
   if (!known) return { scope };
-  if (scope.distrustsLedger(known) && !known.resync) {
+  if (scope.isResyncing(known) && !known.resync) {
     await scope.beginResync('the ledger has not been swept lately, so it may be a restored copy');
   }
-  const site = scope.misplaced(known) && (await hasResources(scope)) ? known.site : scope.site;
+  const site = scope.vpcMismatch(known) && (await hasResources(scope)) ? known.site : scope.site;
   const now = scope.now();
   const cluster = await scope.ledger.update('cluster', (current) =>
     current ? { ...current, site, sweptAt: now } : KEEP,
@@ -141,7 +141,7 @@ async function auditsOf({ scope, cluster }: Swept): Promise<Audit[]> {
 }
 
 async function searchAws({ scope, cluster }: Swept): Promise<void> {
-  if (!cluster || scope.misplaced(cluster)) return;
+  if (!cluster || scope.vpcMismatch(cluster)) return;
   await advanceResync(scope, cluster);
   const dueAt = (cluster.strays?.at ?? cluster.createdAt) + scope.auditInterval;
   if (cluster.resync || dueAt > scope.now()) return;
