@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import type { ClusterSettings } from '../config/settings.js';
+import { markDue } from '../ledger/leases.js';
 import { sameValue } from '../messages/hash.js';
 import { FINALIZER } from '../messages/names.js';
 import { matchProfile } from '../model/profiles.js';
@@ -34,6 +35,14 @@ export function isTamperedWith({
     reply.finalizer !== service.finalizers.includes(FINALIZER) ||
     (reply.hostname !== undefined && !sameValue(hostnames, service.hostnames))
   );
+}
+
+/** With nothing to clean up it is a tombstone at once, which keeps a late snapshot from reviving it. */
+export function markGone(scope: Scope, record: ServiceRecord): ServiceRecord {
+  const next = { ...record, gone: true, absentSince: undefined, deletionHeld: undefined };
+  return concernsFairlead(next, scope.settings)
+    ? markDue(next, scope.now())
+    : { ...next, service: undefined, slices: [], expiresAt: scope.now() + scope.timings.tombstone };
 }
 
 export async function inParallel<Item>(

@@ -14,6 +14,8 @@ import {
 import { quote } from './findings.js';
 import type { Attributes, Protocol, Scheme } from './spec.js';
 
+export const PROTECTION = 'deletion_protection.enabled';
+
 export type AttributeScope = 'loadBalancer' | 'listener' | 'targetGroup';
 
 /** `protocol` is the listener's or the target group's. */

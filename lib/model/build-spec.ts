@@ -1,8 +1,8 @@
 import type { ClusterSettings } from '../config/settings.js';
 import type { ServiceSnapshot } from '../messages/snapshots.js';
-import type { BalancerKind } from './annotations/exclusions.js';
 import { Annotations } from './annotations/reader.js';
 import { GENERAL, OWNERSHIP, SECURITY } from './annotations/table.js';
+import type { BalancerKind } from './balancer.js';
 import { Findings } from './findings.js';
 import { namesSharedNlb } from './profiles.js';
 import { buildClassic } from './spec/classic.js';

@@ -55,9 +55,12 @@ export interface Found {
   resources: TaggedResource[];
 }
 
-export interface StackAddress {
+export interface ServiceAddress {
   cluster: string;
   uid: string;
+}
+
+export interface StackAddress extends ServiceAddress {
   life: number;
 }
 
@@ -88,17 +91,13 @@ export interface Adoption {
 }
 
 /** One port of an NLB that several Services share. */
-export interface PortRecord {
-  cluster: string;
-  uid: string;
+export interface PortRecord extends ServiceAddress {
   /** `<namespace>/<name>` */
   service: string;
 }
 
 /** The Service that last set out to adopt an old controller's load balancer. */
-export interface AdopterRecord {
-  cluster: string;
-  uid: string;
+export interface AdopterRecord extends ServiceAddress {
   expiresAt: number;
 }
 
@@ -142,7 +141,7 @@ export interface Stack {
   /** The retained stack that it was taken from, until that one's record has let go. */
   takenFrom?: StackAddress;
   /** On a retained stack: who is taking it. Once `done`, it is this record's no more. */
-  takenBy?: Omit<StackAddress, 'life'> & { done?: boolean };
+  takenBy?: ServiceAddress & { done?: boolean };
   /** The old controller's rules on node groups, which go once nothing rests on them. */
   inheritedRules?: InheritedRule[];
   formerName?: string;
@@ -391,8 +390,9 @@ export interface ClusterRecord {
   mode?: 'released' | 'retired';
 }
 
-export function emptyServiceState(): ServiceState {
-  return { lives: 0, stacks: [], retiring: [], hostnames: [], addresses: {}, warned: [] };
+export function blankServiceRecord(stamp: Stamp, receivedAt: number): ServiceRecord {
+  const state = { lives: 0, stacks: [], retiring: [], hostnames: [], addresses: {}, warned: [] };
+  return { generation: 0, stamp, receivedAt, hash: '', digest: '', applied: 0, slices: [], state };
 }
 
 export function newStack(life: number, blueprint: Blueprint, phase: Stack['phase']): Stack {

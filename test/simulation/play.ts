@@ -1,6 +1,6 @@
 /** Plays one history on the real forwarder logic and handlers, and throws if a promise is broken. */
 import { isDeepStrictEqual } from 'node:util';
-import { markGone } from '../../lib/control/handlers/ingest/snapshots.js';
+import { markGone } from '../../lib/control/concern.js';
 
 import { FINALIZER } from '../../lib/messages/names.js';
 import { denyWhatIsMissing } from '../system/iam-first.js';

@@ -1,6 +1,6 @@
 /** `fairlead leaks` with a flag that changes something. */
 import { InputError } from '../../config/input-error.js';
-import { markGone } from '../../control/handlers/ingest/snapshots.js';
+import { markGone } from '../../control/concern.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import { KEEP } from '../../ledger/ledger.js';
 import { isNewer } from '../../messages/reports.js';

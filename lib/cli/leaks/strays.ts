@@ -10,8 +10,8 @@ import { groupsById, inboundRulesOf, revokeById } from '../../aws/security-group
 import { findStrays } from '../../control/resync/strays.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import { handOverGroup } from '../../control/security-groups/deletion.js';
-import { PROTECTION } from '../../control/service/blueprint.js';
 import { reasonOf } from '../../forwarder/ports.js';
+import { PROTECTION } from '../../model/attributes.js';
 import { isClassicArn } from '../../model/names.js';
 import type { Resource, ServiceRecord } from '../../model/records.js';
 import type { Tags } from '../../model/spec.js';

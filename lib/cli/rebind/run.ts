@@ -1,7 +1,6 @@
 /** Lets a rebuilt cluster speak under the old one's name. */
 import { InputError } from '../../config/input-error.js';
-import { inParallel } from '../../control/concern.js';
-import { markGone } from '../../control/handlers/ingest/snapshots.js';
+import { inParallel, markGone } from '../../control/concern.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import { DELETE, KEEP } from '../../ledger/ledger.js';
 import type { Stamp } from '../../messages/reports.js';

@@ -1,7 +1,6 @@
 /** Tears down a cluster that no longer exists. Nothing here needs the cluster. */
 import { InputError } from '../../config/input-error.js';
-import { inParallel } from '../../control/concern.js';
-import { markGone } from '../../control/handlers/ingest/snapshots.js';
+import { inParallel, markGone } from '../../control/concern.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import { publishedStack } from '../../control/service/context.js';
 import { KEEP } from '../../ledger/ledger.js';

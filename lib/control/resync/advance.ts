@@ -8,10 +8,10 @@ import { markDue } from '../../ledger/leases.js';
 import { KEEP } from '../../ledger/ledger.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import type { ClusterRecord, TaggedResource } from '../../model/records.js';
+import { blankServiceRecord } from '../../model/records.js';
 import { ownerTags, TAG } from '../../model/tags.js';
 import { someOf } from '../../plan/describe.js';
 import { inParallel, wakeEverything } from '../concern.js';
-import { blankServiceRecord } from '../handlers/ingest/snapshots.js';
 import { NEW_SHARED, type Scope } from '../runtime/scope.js';
 
 export async function advanceResync(scope: Scope, { resync, mode }: ClusterRecord): Promise<void> {

@@ -1,9 +1,11 @@
 /** What the Service asks for now. A Service that cannot be built yields nothing, and says why. */
+
 import { readLoadBalancer, readTags } from '../../aws/elb-reads.js';
 import { resolvePlacement } from '../../aws/network.js';
 import { nameTaken } from '../../aws/refusal.js';
 import { sameValue } from '../../messages/hash.js';
 import { LIMITS } from '../../messages/limits.js';
+import { PROTECTION } from '../../model/attributes.js';
 import { buildSpec } from '../../model/build-spec.js';
 import {
   deferChanges,
@@ -21,8 +23,6 @@ import { claimPorts } from '../shared-nlb/ports.js';
 import { readSharedNlb, sharedNlbOf } from '../shared-nlb/read.js';
 import { fail, type Job, stackIn, tended } from './context.js';
 import { hasTurn } from './rate-limit.js';
-
-export const PROTECTION = 'deletion_protection.enabled';
 
 /** A stack sets precedents (scheme, subnets, groups) only once it has had a load balancer. */
 function precedent(stack: Stack | undefined): Blueprint | undefined {

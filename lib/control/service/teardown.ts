@@ -1,11 +1,11 @@
 import { tagsDisagree } from '../../aws/refusal.js';
 import { NO_ACCESS } from '../../model/access.js';
+import { PROTECTION } from '../../model/attributes.js';
 import type { Stack } from '../../model/records.js';
 import { describeStep } from '../../plan/describe.js';
 import { planTeardown } from '../../plan/stack.js';
 import type { Step } from '../../plan/steps.js';
 import { applySteps } from './apply.js';
-import { PROTECTION } from './blueprint.js';
 import { fail, type Job, mayHaveBalancer } from './context.js';
 import { observeOnly } from './problems.js';
 import { withinBudget } from './rate-limit.js';

@@ -98,7 +98,7 @@ export const NETWORK = {
   }),
   ipv6Addresses: aws('ipv6-addresses', {
     kind: distinct(list(values.address('ipv6'))),
-    effect: 'One in each subnet, in any order. RequiredAccess `dualstack`.',
+    effect: 'One in each subnet, in any order. Needs `dualstack`.',
   }),
   sourceNat: aws('enable-prefix-for-ipv6-source-nat', {
     kind: onOff,
@@ -107,7 +107,7 @@ export const NETWORK = {
   }),
   sourceNatPrefixes: aws('source-nat-ipv6-prefixes', {
     kind: list(values.sourceNatPrefix),
-    effect: 'Paired with the subnets in the order written. RequiredAccess source NAT to be on.',
+    effect: 'Paired with the subnets in the order written. Needs source NAT to be on.',
   }),
 };
 

@@ -1,4 +1,5 @@
 /** The annotations that each kind of load balancer cannot honour. */
+import type { BalancerKind } from '../balancer.js';
 import type { Annotation } from './definition.js';
 import {
   ALIBABA,
@@ -12,7 +13,6 @@ import {
 } from './table.js';
 
 /** `shared` is an NLB made elsewhere, which only gets listeners. */
-export type BalancerKind = 'nlb' | 'classic' | 'shared';
 
 export interface Exclusion {
   annotations: Annotation[];

@@ -1,7 +1,8 @@
+import type { BalancerKind } from '../balancer.js';
 import { type Findings, type Path, quote } from '../findings.js';
 import type { DefaultsProfile } from '../spec.js';
 import { type Annotation, keyOf, labelOf } from './definition.js';
-import { type BalancerKind, type Exclusion, exclusionOf } from './exclusions.js';
+import { type Exclusion, exclusionOf } from './exclusions.js';
 import { knownKey, unknownKey } from './keys.js';
 import { Invalid } from './kinds.js';
 

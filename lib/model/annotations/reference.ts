@@ -1,7 +1,8 @@
 /** The text of docs/annotations.md. */
 import { ATTRIBUTE_ANNOTATIONS, ATTRIBUTES, type AttributeScope } from '../attributes.js';
+import type { BalancerKind } from '../balancer.js';
 import { ALIBABA_PREFIXES, type Annotation, AWS_PREFIX, keyOf } from './definition.js';
-import { type BalancerKind, EXCLUSIONS } from './exclusions.js';
+import { EXCLUSIONS } from './exclusions.js';
 import { INERT, SECTIONS } from './table.js';
 
 const OPENING = `# Annotations

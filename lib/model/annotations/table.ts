@@ -54,7 +54,7 @@ export const OWNERSHIP = {
     kind: values.adoption,
     default: '`false`',
     effect:
-      "Takes over the load balancer that another controller made for this Service or, by ARN, a retained one. RequiredAccess the cluster's `allowAdoption`.",
+      "Takes over the load balancer that another controller made for this Service or, by ARN, a retained one. Needs the cluster's `allowAdoption`.",
     guards: true,
   }),
   confirmAdoption: fairlead('confirm-adoption', {
@@ -66,7 +66,7 @@ export const OWNERSHIP = {
   host: fairlead('load-balancer', {
     kind: values.nlbArn,
     effect:
-      "Puts the Service's listeners on a [shared NLB](#shared-nlbs). RequiredAccess the cluster's `allowAdoption`, and excludes `fairlead.dev/adopt`.",
+      "Puts the Service's listeners on a [shared NLB](#shared-nlbs). Needs the cluster's `allowAdoption`, and excludes `fairlead.dev/adopt`.",
     guards: true,
   }),
   hostAlias: alibaba('id', {

@@ -1,7 +1,7 @@
 import type { ClusterSettings } from '../../config/settings.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
-import type { BalancerKind } from '../annotations/exclusions.js';
 import type { Annotations } from '../annotations/reader.js';
+import type { BalancerKind } from '../balancer.js';
 import type { Findings } from '../findings.js';
 import type { Blueprint, DefaultsProfile, LoadBalancerSpec } from '../spec.js';
 

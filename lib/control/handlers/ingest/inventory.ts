@@ -5,10 +5,9 @@ import { chunks } from '../../../messages/chunks.js';
 import { LIMITS } from '../../../messages/limits.js';
 import { isNewer, type ReportOf } from '../../../messages/reports.js';
 import type { ServiceRecord } from '../../../model/records.js';
-import { inParallel, isTamperedWith } from '../../concern.js';
+import { inParallel, isTamperedWith, markGone } from '../../concern.js';
 import { storeHealth } from '../../health-summary.js';
 import type { Scope } from '../../runtime/scope.js';
-import { markGone } from './snapshots.js';
 
 /** More load balancers than this, absent together, look like a restored etcd, not like deletions. */
 export const MOST_UNATTENDED_DELETIONS = 5;

@@ -4,8 +4,8 @@ import { hashOf } from '../../../messages/hash.js';
 import { LIMITS } from '../../../messages/limits.js';
 import { FINALIZER } from '../../../messages/names.js';
 import { isNewer, type ReportOf, type Stamp } from '../../../messages/reports.js';
-import { emptyServiceState, type ServiceRecord } from '../../../model/records.js';
-import { concernsFairlead } from '../../concern.js';
+import { blankServiceRecord, type ServiceRecord } from '../../../model/records.js';
+import { concernsFairlead, markGone } from '../../concern.js';
 import { NEW_NODES, type Scope } from '../../runtime/scope.js';
 
 /** Pods come and go all day. They matter only to a load balancer that targets them. */
@@ -14,11 +14,6 @@ function targetsPods({ state, lease }: ServiceRecord): boolean {
   const types = blueprints.map((blueprint) => blueprint?.spec.targetType);
   // While it is being reconciled, the stored state may be out of date.
   return lease !== undefined || types.includes('ip') || !types.includes('instance');
-}
-
-export function blankServiceRecord(stamp: Stamp, receivedAt: number): ServiceRecord {
-  const state = emptyServiceState();
-  return { generation: 0, stamp, receivedAt, hash: '', digest: '', applied: 0, slices: [], state };
 }
 
 export async function ingestService(scope: Scope, report: ReportOf<'service'>): Promise<void> {
@@ -79,14 +74,6 @@ export async function ingestGone(scope: Scope, uid: string, stamp: Stamp): Promi
   );
   scope.log('info', 'Service gone', { key });
   if (record?.dueAt !== undefined && !record.lease) await scope.queue(key);
-}
-
-/** With nothing to clean up it is a tombstone at once, which keeps a late snapshot from reviving it. */
-export function markGone(scope: Scope, record: ServiceRecord): ServiceRecord {
-  const next = { ...record, gone: true, absentSince: undefined, deletionHeld: undefined };
-  return concernsFairlead(next, scope.settings)
-    ? markDue(next, scope.now())
-    : { ...next, service: undefined, slices: [], expiresAt: scope.now() + scope.timings.tombstone };
 }
 
 export async function ingestNodes(scope: Scope, report: ReportOf<'nodes'>): Promise<void> {

@@ -1,0 +1,41 @@
+/** The one place that tells the kinds of load balancer apart. */
+import { nameInArn } from './names.js';
+import type { Observed, Target } from './observed.js';
+import type { Stack } from './records.js';
+
+/** For `shared`, the ARN and name are another owner's. Only the listeners on `ports` are ours. */
+export type Balancer =
+  | { kind: 'nlb'; arn: string; name: string; hostname?: string }
+  | { kind: 'classic'; name: string; hostname?: string }
+  | { kind: 'shared'; arn: string; name: string; hostname?: string; ports: number[] };
+
+export type BalancerKind = Balancer['kind'];
+
+/** Undefined while the stack has no load balancer on record, or nothing on a shared NLB. */
+export function balancerOf({ blueprint, resources, view }: Stack): Balancer | undefined {
+  const { host: arn } = blueprint.spec;
+  const hostname = view.loadBalancer?.hostname;
+  if (arn && resources.length > 0) {
+    const ports = resources.flatMap(({ kind, name }) => (kind === 'listener' ? Number(name) : []));
+    return { kind: 'shared', arn, name: nameInArn(arn), hostname, ports };
+  }
+  const { id, name = '', classic } = resources.find(({ kind }) => kind === 'loadBalancer') ?? {};
+  if (!id) return undefined;
+  return classic ? { kind: 'classic', name, hostname } : { kind: 'nlb', arn: id, name, hostname };
+}
+
+/** False only once it is certain that the stack has no load balancer, or no listener on a shared one. */
+export function mayHaveBalancer({ view, unsure, resources, blueprint }: Stack): boolean {
+  const { host } = blueprint.spec;
+  const onRecord = resources.some(({ kind }) => kind === (host ? 'listener' : 'loadBalancer'));
+  const seen = host ? view.listeners.length > 0 : view.loadBalancer !== undefined;
+  return seen || (unsure === true && onRecord);
+}
+
+export function isActive({ view }: Stack): boolean {
+  return view.loadBalancer?.state.startsWith('active') === true;
+}
+
+export function registeredTargets({ classic, targetGroups }: Observed): Target[] {
+  return classic?.targets ?? targetGroups.flatMap(({ targets }) => targets);
+}
