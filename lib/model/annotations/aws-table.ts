@@ -103,7 +103,7 @@ export const NETWORK = {
   sourceNat: aws('enable-prefix-for-ipv6-source-nat', {
     kind: onOff,
     default: '`off`',
-    effect: 'RequiredAccess `dualstack`. UDP on a dual-stack load balancer needs it.',
+    effect: 'Needs `dualstack`. UDP on a dual-stack load balancer needs it.',
   }),
   sourceNatPrefixes: aws('source-nat-ipv6-prefixes', {
     kind: list(values.sourceNatPrefix),
