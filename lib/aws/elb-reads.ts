@@ -78,3 +78,9 @@ export async function readTargetHealth(
     }))
     .filter(({ state }) => !state.endsWith('draining'));
 }
+
+/** Undefined if none are reserved. */
+export async function readCapacityUnits(cloud: Cloud, arn: string): Promise<number | undefined> {
+  const command = new elb.DescribeCapacityReservationCommand({ LoadBalancerArn: arn });
+  return (await cloud.elb.send(command)).MinimumLoadBalancerCapacity?.CapacityUnits || undefined;
+}

@@ -1,5 +1,5 @@
 /** What takes a call for each resource. Only the settings that Fairlead has set are read. */
-import { DescribeCapacityReservationCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
+
 import {
   type Managed,
   type Observed,
@@ -12,7 +12,7 @@ import type { Attributes } from '../model/spec.js';
 import { readAttributes } from './attributes.js';
 import { readClassicAttributes } from './classic/read.js';
 import type { Cloud } from './cloud.js';
-import { readExtraCertificates, readTargetHealth } from './elb-reads.js';
+import { readCapacityUnits, readExtraCertificates, readTargetHealth } from './elb-reads.js';
 import type { Recorder } from './resources.js';
 import { readSubnetBlocks } from './subnets.js';
 
@@ -44,11 +44,8 @@ export async function readDetails(
     );
     if ('privateLinkRules' in earlier.options)
       live.options.privateLinkRules = privateLinkRules ?? null;
-    if ('capacityUnits' in earlier.options) {
-      const command = new DescribeCapacityReservationCommand({ LoadBalancerArn: live.arn });
-      const { MinimumLoadBalancerCapacity: reserved } = await cloud.elb.send(command);
-      live.options.capacityUnits = String(reserved?.CapacityUnits ?? 0);
-    }
+    if ('capacityUnits' in earlier.options)
+      live.options.capacityUnits = String((await readCapacityUnits(cloud, live.arn)) ?? 0);
   }
   if (live && view.classic) {
     await fillZones(cloud, live, earlier);

@@ -1,13 +1,13 @@
 /** What the alarms need to know of a cluster's Services, so that the sweep need not read them all. */
 
 import { KEEP } from '../ledger/ledger.js';
+import { isRemoving } from '../lifecycle/phases.js';
 import { hashOf } from '../messages/hash.js';
-import { PROGRESS_REASONS } from '../model/conditions.js';
+import { NOT_HEALTHY, PROGRESS_REASONS } from '../model/conditions.js';
 import type { HealthSummary, ServiceRecord, Tally } from '../model/records.js';
 import { BRAKE } from '../model/targets.js';
 import { NO_NODES } from './nodes.js';
 import type { Scope } from './runtime/scope.js';
-import { NOT_HEALTHY } from './service/health.js';
 
 /** The cluster's record is written every minute, and billed by the kilobyte. */
 const EXAMPLES = 3;
@@ -56,9 +56,7 @@ export async function storeHealth(
 
 function isStuck({ state, failingSince }: ServiceRecord, longAgo: number): boolean {
   const failsForGood = failingSince !== undefined && failingSince < longAgo;
-  return state.stacks.some(
-    ({ phase, blocked }) => blocked || (phase === 'removing' && failsForGood),
-  );
+  return state.stacks.some((stack) => stack.blocked || (isRemoving(stack) && failsForGood));
 }
 
 function failureOf({ state, gone, dueAt }: ServiceRecord, longAgo: number): string | undefined {

@@ -1,12 +1,19 @@
 /** Looks up each node's instance once, for all of a cluster's Services, and tells them. */
+
 import { readInstances } from '../aws/instances.js';
 import { markDue } from '../ledger/leases.js';
 import { KEEP } from '../ledger/ledger.js';
+import { isManaged } from '../lifecycle/phases.js';
 import { hashOf } from '../messages/hash.js';
 import { LIMITS } from '../messages/limits.js';
 import { instanceIdOf, nodeInstancesOf } from '../model/nodes.js';
 import { sortedSet } from '../model/observed.js';
-import type { NodeInstance, NodeInstancesRecord, NodesRecord } from '../model/records.js';
+import type {
+  InstanceFacts,
+  NodeInstance,
+  NodeInstancesRecord,
+  NodesRecord,
+} from '../model/records.js';
 import type { Problem } from '../model/spec.js';
 import { wakeServices } from './concern.js';
 import type { Run } from './runtime/run.js';
@@ -30,29 +37,21 @@ export async function activateNodes(scope: Scope): Promise<void> {
 
 export async function reconcileNodes(run: Run<NodesRecord>): Promise<void> {
   const { scope, state, settings } = run;
-  const { nodes, tooManyNodes } = run.record;
-  if (!nodes && !tooManyNodes) return;
+  const { nodes = [], tooManyNodes } = run.record;
+  if (!run.record.nodes && !tooManyNodes) return;
   const earlier = (await scope.ledger.get('members'))?.members ?? [];
 
-  const doubtful = nodes?.length === 0 && earlier.length > 0 && emptyListIsDoubtful(run);
-  if (nodes?.length !== 0) state.emptySince = undefined;
+  const empty = run.record.nodes?.length === 0;
+  const suspect = empty && earlier.length > 0 && emptyListIsSuspect(run);
+  if (!empty) state.emptySince = undefined;
   const ids = sortedSet(
-    doubtful
+    suspect
       ? earlier.map(({ instanceId }) => instanceId)
-      : (nodes ?? []).flatMap((node) => instanceIdOf(node) ?? []),
+      : nodes.flatMap((node) => instanceIdOf(node) ?? []),
   );
-  const wasReady = new Set(earlier.filter((m) => m.health === 'ready').map((m) => m.instanceId));
-  // A node that has just gone NotReady may have lost its instance, which no brake should keep.
-  const fallen = new Set(
-    (nodes ?? []).filter(({ ready }) => !ready).flatMap((node) => instanceIdOf(node) ?? []),
-  );
-  const settled = (id: string): boolean =>
-    state.instances[id]?.running === true && !state.instances[id].problem;
-  const rereadAll = run.audit || doubtful || state.settingsHash !== hashOf(settings);
   const listed = new Set(ids);
-  const toRead = new Set(
-    ids.filter((id) => rereadAll || !settled(id) || (fallen.has(id) && wasReady.has(id))),
-  );
+  const rereadAll = run.audit || suspect || state.settingsHash !== hashOf(settings);
+  const toRead = new Set(rereadAll ? ids : idsToRead(run, ids, earlier));
   // If that fails for long, what is known already still says which nodes have left.
   let problem: Problem | undefined;
   const read = await readInstances(run.cloud, settings, [...toRead], state.instances).catch(
@@ -71,24 +70,39 @@ export async function reconcileNodes(run: Run<NodesRecord>): Promise<void> {
   };
   if (read) state.settingsHash = hashOf(settings);
 
-  const members: NodeInstance[] = doubtful
+  const members: NodeInstance[] = suspect
     ? earlier.filter(({ instanceId }) => state.instances[instanceId]?.running)
-    : nodeInstancesOf(nodes ?? [], state.instances, earlier, settings);
+    : nodeInstancesOf(nodes, state.instances, earlier, settings);
   const warnings = [
-    ...(doubtful && members.length > 0 ? [NO_NODES] : []),
+    ...(suspect && members.length > 0 ? [NO_NODES] : []),
     ...(tooManyNodes ? [tooMany(tooManyNodes)] : []),
   ];
   const unread = read ? undefined : ids.filter((id) => !state.instances[id]);
   await publish(run, { members, warnings, problem, unread });
 
   // A Ready node's instance may not be visible yet, and an unclear group may be put right.
-  const readyIds = (nodes ?? []).filter(({ ready }) => ready).map(instanceIdOf);
-  if (readyIds.some((id) => id !== undefined && !settled(id))) run.retryLater();
+  const readyIds = nodes.filter(({ ready }) => ready).map(instanceIdOf);
+  if (readyIds.some((id) => id !== undefined && !isSettled(state.instances[id]))) run.retryLater();
   run.scheduleAudit(ids.length > 0, run.audit && read !== undefined);
 }
 
+const isSettled = (facts?: InstanceFacts): boolean => facts?.running === true && !facts.problem;
+
+/** A node that has just gone NotReady may have lost its instance, and must then not stay a target. */
+function idsToRead(
+  { record, state }: Run<NodesRecord>,
+  ids: string[],
+  earlier: NodeInstance[],
+): string[] {
+  const wasReady = new Set(earlier.filter((m) => m.health === 'ready').map((m) => m.instanceId));
+  const notReady = new Set(record.nodes?.filter(({ ready }) => !ready).map(instanceIdOf));
+  return ids.filter(
+    (id) => !isSettled(state.instances[id]) || (notReady.has(id) && wasReady.has(id)),
+  );
+}
+
 /** An empty list is believed once a later inventory, ten minutes on, has not contradicted it. */
-function emptyListIsDoubtful(run: Run<NodesRecord>): boolean {
+function emptyListIsSuspect(run: Run<NodesRecord>): boolean {
   run.state.emptySince ??= run.now();
   const believedFrom = run.state.emptySince + run.timings.absenceGrace;
   if ((run.cluster?.inventory?.at ?? 0) >= believedFrom) return false;
@@ -106,8 +120,7 @@ async function publish(run: Run<NodesRecord>, record: NodeInstancesRecord): Prom
   await scope.ledger.update('members', () => record);
   await wakeServices(
     scope,
-    ({ state: { stacks } }) =>
-      stacks.length === 0 || stacks.some(({ phase }) => phase !== 'retained'),
+    ({ state: { stacks } }) => stacks.length === 0 || stacks.some(isManaged),
   );
   state.announced = hash;
 }

@@ -1,54 +1,59 @@
-/** What a reconcile would do for a Service, by the same model and planner. It writes nothing. */
+/** What a reconcile would do with a Service: its own stages up to the first write, on a copy. */
 
-import { findInheritedRules, readExisting } from '../aws/inherited.js';
-import { resolvePlacement } from '../aws/network.js';
-import { Refusal } from '../aws/refusal.js';
-import type { Ledger } from '../ledger/ledger.js';
-import { requiredAccess } from '../model/access.js';
-import { buildSpec } from '../model/build-spec.js';
-import { deferChanges, describeDeferred, withDeferredSubnets } from '../model/deferred-changes.js';
-import { comparableTo } from '../model/infer.js';
-import { frontendGroupName, nameInArn } from '../model/names.js';
+import { findInheritedRules } from '../aws/inherited.js';
+import { tagsDisagree } from '../aws/refusal.js';
+import { desiredOf } from '../lifecycle/desired.js';
+import { destinationOf } from '../lifecycle/destination.js';
+import { clusterHolds, gate, gateTeardown } from '../lifecycle/gate.js';
+import { servicePermissions } from '../lifecycle/permissions.js';
 import {
-  listeningPorts,
-  nothingObserved,
-  type Observed,
-  type Target,
-  without,
-} from '../model/observed.js';
-import { checkAdoptionAllowed, readPolicies } from '../model/policies.js';
-import { profileFor } from '../model/profiles.js';
-import type { DeferredChange, Resource, Stack } from '../model/records.js';
-import { replacementOf } from '../model/replacement.js';
+  editedStacks,
+  isManaged,
+  isRemoving,
+  isRetained,
+  isServing,
+  publishedStack,
+  stackIn,
+} from '../lifecycle/phases.js';
+import type { Hold, RunReport } from '../lifecycle/report.js';
+import { emptyReport, HOLDS } from '../lifecycle/report.js';
+import type { Situation } from '../lifecycle/situation.js';
+import { ownerOf } from '../lifecycle/situation.js';
+import { lastingWarnings } from '../lifecycle/status.js';
+import { newStack, transition } from '../lifecycle/transitions.js';
+import type { ServiceSnapshot } from '../messages/snapshots.js';
+import { PROTECTION } from '../model/attributes.js';
+import { balancerOf } from '../model/balancer.js';
+import { describeDeferred } from '../model/deferred-changes.js';
+import { listOf } from '../model/findings.js';
+import type { Target } from '../model/observed.js';
+import { without } from '../model/observed.js';
+import type { RequiredAccess, Stack } from '../model/records.js';
+import type { Replacement } from '../model/replacement.js';
 import type { Blueprint, Problem } from '../model/spec.js';
-import { type ClusterIdentity, TAG } from '../model/tags.js';
-import { type Selection, selectTargets } from '../model/targets.js';
 import { describeRule } from '../plan/describe.js';
 import { planStack, planTeardown } from '../plan/stack.js';
 import type { Desired, Step } from '../plan/steps.js';
 import { placedKey, wantedRules } from '../plan/target-rules.js';
-import { findCandidate } from './adoption/candidate.js';
-import { compareWithLive } from './adoption/compare.js';
+import { findAdoption, ignoredAdoption } from './adoption/begin.js';
 import { adoptionTags } from './adoption/tags.js';
-import {
-  fromLedger,
-  fromTags,
-  type Live,
-  observerOf,
-  ownerOf,
-  type Reader,
-  withNodePorts,
-} from './preview/live.js';
-import { checkPortsAreFree, readSharedNlb } from './shared-nlb/read.js';
+import type { PreviewInput } from './dry-run.js';
+import { dryRun, recoverFromTags, withNodePorts } from './dry-run.js';
+import type { Context } from './service/context.js';
+import { contextOf } from './service/context.js';
+import { propose, protectionOnLeaving, takeBlueprint } from './service/desire.js';
+import { readStack } from './service/observe.js';
+import { prepareTargets, reportTargets } from './service/targets.js';
+import { advance, checkSite, noteRetention } from './service/transition.js';
 
-/** Shown in place of the ID of a backend group that does not exist yet. */
+/** Shown in place of the ID of a backend security group that does not exist yet. */
 const NEW_BACKEND = "the cluster's backend group";
 
-export interface PreviewInput extends Reader {
-  deployment: string;
-  /** Without it the load balancer is found by its tags; targets and removed settings go unplanned. */
-  ledger?: Ledger;
-}
+/** Steps are planned as if nothing forbade them. What does is then named. */
+const UNHINDERED = { trustLedger: true, manage: true, write: true, remove: true };
+
+/** The holds that last until somebody ends them, or for long. */
+const LASTING: Hold[] = ['observeOnly', 'released', 'resync', 'absent', 'repairPaused'];
 
 export interface Preview {
   errors: Problem[];
@@ -56,136 +61,149 @@ export interface Preview {
   blueprint?: Blueprint;
   /** Of the load balancer that exists now. */
   hostname?: string;
-  replacement?: { reasons: string[]; cannotOverlap?: string };
+  /** Without consent, the steps wait for it. */
+  replacement?: Replacement & { consented: boolean };
   adoption?: { from: string; name: string; actions: string[]; heldBack: string[] };
+  /** The Service leaves, and its load balancer stays. */
+  retained?: boolean;
   /** To be added on node or pod groups. */
   rules?: string[];
   steps: Step[];
 }
 
+type Outcome = Omit<Preview, 'errors' | 'warnings'>;
+type Dry = Context & { backendId?: string; actual: Situation };
+
 export async function previewService(input: PreviewInput): Promise<Preview> {
-  const { deployment, settings, ledger } = input;
-  const cluster = { deployment, cluster: settings.name, clusterId: settings.clusterId };
-  const live = await (ledger ? fromLedger(input, ledger, cluster) : fromTags(input, cluster));
-  const shown = live.record?.service?.hostnames ?? input.service.hostnames;
-  const service = { ...input.service, uid: live.uid ?? input.service.uid, hostnames: shown };
-  const preview: Preview = {
-    errors: [],
-    warnings: [],
-    hostname: live.stack?.view.loadBalancer?.hostname,
-    steps: [],
-  };
-  if (service.type !== 'LoadBalancer') {
-    return {
-      ...preview,
-      steps: live.stack ? planTeardown(live.stack.view, live.stack.resources) : [],
-    };
-  }
+  const { run, live } = await dryRun(input);
+  const actual = contextOf(run, run.record.service ?? input.service);
+  const may = servicePermissions(UNHINDERED, run.record, run.cluster);
+  const report = emptyReport();
+  const { errors, warnings } = report;
+  if (!checkSite(actual, report)) return { errors, warnings, steps: [] };
   try {
-    const adopted = await adopt({ ...input, service }, cluster, live, preview);
-    const stack = adopted ?? live.stack;
-    const filled = withNodePorts(service, live.record?.service, stack);
-    if (preview.errors.length === 0)
-      await plan({ ...input, service: filled }, cluster, { ...live, stack }, preview);
+    const context = { ...(await readState({ ...actual, may }, report, input)), actual };
+    const current = stackIn(run.state, 'serving') ?? publishedStack(run.state);
+    const hostname = current?.view.loadBalancer?.hostname;
+    const outcome = context.leaving ? leave(context, report) : await serve(context, report, live);
+    warnings.push(...lastingWarnings(run.state), ...whyStepsWait(actual, report, outcome));
+    return { errors, warnings, hostname, replacement: undefined, ...outcome };
   } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    preview.errors.push(error.problem);
+    return { errors: [...errors, run.failed(error)], warnings, steps: [] };
   }
-  return preview;
+}
+
+async function readState(
+  given: Context,
+  report: RunReport,
+  { ledger }: PreviewInput,
+): Promise<Context & { backendId?: string }> {
+  const shared = await given.run.scope.ledger.get('shared');
+  const backendId = shared?.state.resources.find(({ retired }) => !retired)?.id;
+  const context = ledger ? { ...given, backendId } : await recoverFromTags(given);
+  const { state } = context;
+  if (!ledger && state.adoption) {
+    state.adoption.heldBack = [];
+    if (!context.policies.confirmAdoption) report.warnings.push(DEFERRED_UNKNOWN);
+  }
+  noteRetention(context);
+  advance(context, report);
+  for (const stack of state.stacks.filter(isManaged)) {
+    if (stack.adopting) pretendTagged(context, stack);
+    else if (ledger) await readStack(context, report, stack, true);
+    if (stack.disowned) report.errors.push(tagsDisagree(stack.disowned).problem);
+  }
+  return context;
+}
+
+function pretendTagged(context: Context, stack: Stack): void {
+  const from = context.state.adoption?.from ?? 'fairlead';
+  for (const { subject, tags } of adoptionTags(stack, ownerOf(context, stack.life), from))
+    Object.assign(subject.tags, tags);
+}
+
+function leave(context: Dry, report: RunReport): Outcome {
+  const steps = removals(context, report, protectionOnLeaving(context));
+  return { steps, retained: context.state.stacks.some(isRetained) };
+}
+
+function removals({ state }: Context, report: RunReport, protection?: string): Step[] {
+  return state.stacks.filter(isRemoving).flatMap((stack) => {
+    const { run } = gateTeardown(stack, planTeardown(stack.view, stack.resources), protection);
+    const guarded = stack.view.loadBalancer?.attributes[PROTECTION] === 'true';
+    if (guarded && run[0]?.do === 'deleteLoadBalancer') report.warnings.push(DELETION_PROTECTED);
+    return run;
+  });
+}
+
+async function serve(given: Dry, report: RunReport, live?: ServiceSnapshot): Promise<Outcome> {
+  const { state } = given;
+  const adopted = await adopt(given, report, live);
+  if (report.errors.length > 0) return { ...adopted, steps: [] };
+  const service = withNodePorts(given.service, live, stackIn(state, 'serving'));
+  const context = { ...given, service };
+  const { blueprint, protection } = await takeBlueprint(context, report, async () => true);
+  if (adopted) adopted.adoption.heldBack = state.adoption?.heldBack?.map(describeDeferred) ?? [];
+  if (!blueprint) return { ...adopted, steps: [] };
+
+  const { replacement, consented, exposure } = propose(context, blueprint);
+  if (exposure) report.warnings.push(exposure);
+  const targets = (await prepareTargets(context, report, blueprint))(blueprint);
+  reportTargets(context, report, targets);
+  const old = stackIn(state, 'serving');
+  const destination = destinationOf(state, replacement);
+  transition(state, { on: 'admitted', blueprint, destination, access: targets.access });
+  const first = removals(context, report, protection);
+  const stack = editedStacks(state).at(-1) ?? newStack(state.lives + 1, blueprint);
+  if (blueprint.spec.host && !stack.view.loadBalancer)
+    await readStack(context, report, stack, false);
+
+  const backendId = context.backendId ?? NEW_BACKEND;
+  const desired = desiredOf(context, stack, targets, { granted: targets.access.grants, backendId });
+  const plan = { steps: stepsToTheEnd(desired, stack), waitsForAws: false };
+  const facts = { auditWaits: false, hasBackendGroup: true, unadmittedPorts: [] };
+  for (const hold of gate(context.actual, stack, plan, facts).held) report.holds.add(hold);
+  const last = old && replacement && isServing(old) ? planTeardown(old.view, old.resources) : [];
+  return {
+    ...adopted,
+    blueprint,
+    replacement: replacement && { ...replacement, consented },
+    steps: [...first, ...plan.steps, ...last],
+    rules: targets.selection && (await newRules(context, targets.access, backendId)),
+  };
 }
 
 async function adopt(
-  input: PreviewInput,
-  cluster: ClusterIdentity,
-  live: Live,
-  preview: Preview,
-): Promise<Stack | undefined> {
-  const { service, settings, cloud, deployment } = input;
-  const asked = readPolicies(service).adopt;
-  if (!asked || live.stack) return undefined;
-  preview.errors.push(...checkAdoptionAllowed(service, settings));
-  const ledgerOf = (name: string): Ledger | undefined => input.ledger?.of(name);
-  const adopter = { ...observerOf(input, cluster), deployment, settings, service, ledgerOf };
-  const life = (live.record?.state.lives ?? 0) + 1;
-  const found = await findCandidate(adopter, asked, life);
-  if (!found && !live.record) {
-    preview.warnings.push({
-      reason: 'NothingToAdopt',
-      message:
-        "No load balancer was found to adopt. cloud-provider-aws's are found by the Service's UID: if it has one, plan the output of kubectl get service -o yaml.",
-    });
+  given: Context,
+  report: RunReport,
+  live?: ServiceSnapshot,
+): Promise<Required<Pick<Preview, 'adoption' | 'hostname'>> | undefined> {
+  const { run, state, settings, policies } = given;
+  const { errors, found } = await findAdoption(given);
+  report.errors.push(...errors);
+  report.warnings.push(...ignoredAdoption(given));
+  if (!found) {
+    if (policies.adopt && !live && errors.length + state.stacks.length === 0)
+      report.warnings.push(NOTHING_TO_ADOPT);
+    return undefined;
   }
-  if (!found) return undefined;
-  const { stack, from } = found;
-  const rules = await findInheritedRules(
-    cloud,
-    settings,
-    stack.view,
-    withNodePorts(service, live.record?.service, stack),
-  );
-  for (const { subject, tags } of adoptionTags(stack, ownerOf(cluster, service, life), from))
-    Object.assign(subject.tags, tags);
+  const { stack, adoption } = found;
+  // Where no forwarder has reported yet, the Service is taken to be live, and not new.
+  if (!run.cluster && adoption.from !== 'fairlead') adoption.heldBack = undefined;
+  transition(state, { on: 'adopted', ...found });
+  const service = withNodePorts(given.service, live, stack);
+  const rules = await findInheritedRules(run.cloud, settings, stack.view, service);
+  pretendTagged(given, stack);
   const actions = [
     ...stack.resources.map(({ name }) => `tag ${name} as Fairlead's`),
     ...rules.map(({ group, rule }) => `take over the rule ${describeRule(rule)} on ${group}`),
   ];
-  preview.hostname = stack.view.loadBalancer?.hostname;
-  preview.adoption = { from, name: stack.view.loadBalancer?.name ?? '', actions, heldBack: [] };
-  return stack;
-}
-
-async function plan(
-  input: PreviewInput,
-  cluster: ClusterIdentity,
-  { stack, backendId, record }: Live,
-  preview: Preview,
-): Promise<void> {
-  const { settings, cloud, ledger, service } = input;
-  const blueprint = await blueprintOf(input, { stack, record }, preview);
-  if (!blueprint) return;
-  const replacement = stack && replacementOf(comparableTo(stack, blueprint), blueprint);
-  const kept = replacement ? undefined : stack;
-  const life = kept?.life ?? Math.max(record?.state.lives ?? 0, stack?.life ?? 0) + 1;
-  const owner = ownerOf(cluster, service, life);
-  const members = (await ledger?.get('members'))?.members;
-  const sources = members && {
-    members,
-    slices: record?.slices ?? [],
-    addresses: record?.state.addresses ?? {},
-  };
-  const selection = sources && selectTargets(blueprint.spec, sources);
-  const desired = {
-    ...blueprint,
-    owner,
-    frontendName: frontendGroupName(owner, kept?.frontends ?? 0),
-    backendId: backendId ?? NEW_BACKEND,
-    targets: selection?.byPort,
-    tagKeys: kept?.tagKeys ?? [],
-    rulesPerGroup: settings.rulesPerSecurityGroup,
-  };
-
-  const view = kept?.view ?? nothingObserved();
-  const { host, listeners } = blueprint.spec;
-  if (host) {
-    await checkPortsAreFree(
-      cloud,
-      host,
-      without(
-        listeners.map(({ port }) => port),
-        listeningPorts(view),
-      ),
-    );
-    view.loadBalancer ??= (await readExisting(cloud, nameInArn(host), false))?.loadBalancer;
-  }
-  const steps = stepsToTheEnd(desired, view, kept?.resources);
-  const removal = replacement ? planTeardown(stack.view, stack.resources) : [];
-  preview.steps = replacement?.cannotOverlap ? [...removal, ...steps] : [...steps, ...removal];
-  preview.rules = selection && (await newRules(input, blueprint, selection, desired.backendId));
-  Object.assign(preview, { blueprint, replacement });
+  const { name = '', hostname = '' } = balancerOf(stack) ?? {};
+  return { hostname, adoption: { from: adoption.from, name, actions, heldBack: [] } };
 }
 
 /** A reconcile stops where a listener waits for its standby group. The preview goes on from there. */
-function stepsToTheEnd(desired: Desired, view: Observed, resources?: Resource[]): Step[] {
+function stepsToTheEnd(desired: Desired, { view, resources }: Stack): Step[] {
   const present = view.listeners.map(({ port, targetGroupArn }): [number, Target[]] => [
     port,
     view.targetGroups.find(({ arn }) => arn === targetGroupArn)?.targets ?? [],
@@ -205,56 +223,46 @@ function stepsToTheEnd(desired: Desired, view: Observed, resources?: Resource[])
   );
 }
 
-async function blueprintOf(
-  input: PreviewInput,
-  { stack, record }: Live,
-  preview: Preview,
-): Promise<Blueprint | undefined> {
-  const { settings, cloud, service } = input;
-  const row = profileFor(service, settings, stack?.blueprint.spec.row);
-  if (!row) return undefined;
-  const existing = stack?.blueprint.spec.row === row ? stack.blueprint : undefined;
-  const arn = buildSpec(service, { row, settings, existing }).value?.host;
-  const host = arn ? await readSharedNlb(cloud, settings, service.namespace, arn) : undefined;
-  const { value: asked, errors, warnings } = buildSpec(service, { row, settings, existing, host });
-  preview.errors.push(...errors);
-  preview.warnings.push(...warnings);
-  if (!asked) return undefined;
-
-  let heldBack: DeferredChange[] = record?.state.adoption?.heldBack ?? [];
-  if (stack && preview.adoption && preview.adoption.from !== 'fairlead')
-    heldBack = await compareWithLive(input, stack, asked);
-  const adoptedEarlier = !preview.adoption && stack?.view.loadBalancer?.tags[TAG.adoptedFrom];
-  if (adoptedEarlier && !input.ledger && !readPolicies(service).confirmAdoption) {
-    preview.warnings.push({
-      reason: 'HeldBackUnknown',
-      message:
-        'This load balancer was adopted, and only the ledger knows which settings are held back. Without it, they show here as changes.',
-    });
-  }
-  const holding = existing && !readPolicies(service).confirmAdoption ? heldBack : [];
-  const { spec, standing } = deferChanges(asked, holding, service);
-  if (preview.adoption) preview.adoption.heldBack = standing.map(describeDeferred);
-
-  const placed = await resolvePlacement(cloud, spec, settings, existing);
-  preview.errors.push(...placed.errors);
-  preview.warnings.push(...placed.warnings);
-  return placed.value && { spec, placement: withDeferredSubnets(placed.value, standing, existing) };
-}
-
 async function newRules(
-  { ledger, settings }: PreviewInput,
-  blueprint: Blueprint,
-  selection: Selection,
+  { run, settings }: Context,
+  access: RequiredAccess,
   backendId: string,
 ): Promise<string[]> {
-  if (!ledger || !settings.manageTargetRules) return [];
+  if (!settings.manageTargetRules) return [];
+  const { ledger } = run.scope;
   const claims = [...(await ledger.list('claim')).values()];
   const present = (await ledger.get('shared'))?.state.rules.filter((rule) => rule.present) ?? [];
-  const wanted = new Set(
-    wantedRules([...claims, requiredAccess(blueprint, selection)], backendId).values(),
-  );
+  const wanted = new Set(wantedRules([...claims, access], backendId).values());
   return without([...wanted], present, placedKey).map(
     ({ group, rule }) => `${describeRule(rule)} on ${group}`,
   );
 }
+
+function whyStepsWait(
+  { may }: Situation,
+  report: RunReport,
+  { steps, adoption }: Outcome,
+): Problem[] {
+  const holds = [...report.holds, ...clusterHolds(may)];
+  const reasons = LASTING.filter((hold) => holds.includes(hold)).map((hold) => HOLDS[hold]);
+  if (reasons.length === 0 || (steps.length === 0 && !adoption)) return [];
+  return [{ reason: 'StepsWait', message: `These steps wait, because ${listOf(reasons)}.` }];
+}
+
+const NOTHING_TO_ADOPT: Problem = {
+  reason: 'NothingToAdopt',
+  message:
+    "No load balancer was found to adopt. cloud-provider-aws's are found by the Service's UID: if it has one, plan the output of kubectl get service -o yaml.",
+};
+
+const DEFERRED_UNKNOWN: Problem = {
+  reason: 'HeldBackUnknown',
+  message:
+    'This load balancer was adopted, and only the ledger knows which settings are held back. Without it, they show here as changes.',
+};
+
+const DELETION_PROTECTED: Problem = {
+  reason: 'DeletionBlocked',
+  message:
+    'The load balancer has deletion protection, so AWS will refuse to delete it. Turn that off in the attributes annotation first.',
+};

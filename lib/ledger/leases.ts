@@ -14,7 +14,7 @@ export interface Outcome {
   failed?: boolean;
   /** It waits for the API budget, so its next run must not do an audit of its own. */
   paced?: boolean;
-  passing?: boolean;
+  transient?: boolean;
   /** The record is finished with: keep it as a tombstone until then. */
   expiresAt?: number;
 }
@@ -101,7 +101,7 @@ export class Lease<Stored extends Leasable> {
         handled: generation,
         failingSince: outcome.failed ? (failingSince ?? lease?.since) : undefined,
         dueAt: woken ? current.dueAt : outcome.dueAt,
-        passingSince: outcome.passing ? (passingSince ?? lease?.since) : undefined,
+        passingSince: outcome.transient ? (passingSince ?? lease?.since) : undefined,
         polling: outcome.dueAt === undefined || outcome.paced ? undefined : true,
         auditAt: outcome.auditAt,
         audited: outcome.audited ?? current.audited,

@@ -16,6 +16,8 @@ export const DELETE = Symbol('delete');
 
 export type Change<Stored> = (current: Stored | undefined) => Stored | typeof KEEP | typeof DELETE;
 
+type Partition = 'cluster' | 'host' | 'account';
+
 export interface Waking {
   key: WorkKey;
   at: number;
@@ -26,19 +28,19 @@ export interface Waking {
  * what it last saw of each, to save the read before a write, so make one for each piece of work.
  */
 export class Ledger {
-  readonly #table: Table;
+  readonly table: Table;
   readonly #partition: string;
   readonly #lastSeen = new Map<string, Item | undefined>();
 
   /** Besides each cluster, each shared or adopted load balancer and each account and region has a partition. */
-  constructor(table: Table, name: string, kind: 'cluster' | 'host' | 'account' = 'cluster') {
-    this.#table = table;
+  constructor(table: Table, name: string, kind: Partition = 'cluster') {
+    this.table = table;
     this.#partition = `${kind}#${name}`;
   }
 
-  /** Another cluster's records. */
-  of(cluster: string): Ledger {
-    return new Ledger(this.#table, cluster);
+  /** Another partition's records. */
+  of(name: string, kind?: Partition): Ledger {
+    return new Ledger(this.table, name, kind);
   }
 
   async get<K extends Key>(key: K): Promise<RecordAt<K> | undefined> {
@@ -48,7 +50,7 @@ export class Ledger {
   /** Every record of one kind, by ID. */
   async list<Kind extends keyof Collections>(kind: Kind): Promise<Map<string, Collections[Kind]>> {
     const records = new Map<string, Collections[Kind]>();
-    for (const item of await this.#table.list(this.#partition, `${kind}#`)) {
+    for (const item of await this.table.list(this.#partition, `${kind}#`)) {
       this.#lastSeen.set(item.key, item);
       records.set(idOf(item.key), parse(item.key, item) as Collections[Kind]);
     }
@@ -68,7 +70,7 @@ export class Ledger {
         if (fresh) return parse(key, current);
       } else {
         const item = next === DELETE ? undefined : toItem(next);
-        if (await this.#table.swap(this.#partition, key, current?.revision, item)) {
+        if (await this.table.swap(this.#partition, key, current?.revision, item)) {
           this.#lastSeen.set(key, item);
           return parse(key, item);
         }
@@ -88,12 +90,12 @@ export class Ledger {
   }
 
   async #waking(offset: number, until: number): Promise<Waking[]> {
-    const found = await this.#table.waking(this.#partition, offset, offset + Math.ceil(until));
+    const found = await this.table.waking(this.#partition, offset, offset + Math.ceil(until));
     return found.map(({ key, wakeAt }) => ({ key: key as WorkKey, at: wakeAt - offset }));
   }
 
   async #read(key: string): Promise<Item | undefined> {
-    const item = await this.#table.get(this.#partition, key);
+    const item = await this.table.get(this.#partition, key);
     this.#lastSeen.set(key, item);
     return item;
   }

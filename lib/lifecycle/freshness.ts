@@ -13,6 +13,10 @@ export function markStale(stack: Stack, wroteAt = stack.wroteAt): void {
   set(stack, { unsure: true, wroteAt });
 }
 
+export function markStaleIf(stack: Stack, stale: boolean): void {
+  set(stack, { unsure: stack.unsure || stale });
+}
+
 /** `disowned`: resources whose tags have changed, so that no read can be relied on. */
 export function markRead(stack: Stack, now: number, disowned: string[] = []): void {
   const unsure = disowned.length > 0 || undefined;

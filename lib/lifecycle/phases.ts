@@ -6,6 +6,7 @@ export function stackIn(state: ServiceState, phase: Stack['phase']): Stack | und
 }
 
 export const isServing = ({ phase }: Stack): boolean => phase === 'serving';
+export const isOutgoing = ({ phase }: Stack): boolean => phase === 'outgoing';
 export const isRemoving = ({ phase }: Stack): boolean => phase === 'removing';
 export const isRetained = ({ phase }: Stack): boolean => phase === 'retained';
 
@@ -24,6 +25,9 @@ export const takesEdits = ({ phase }: Stack): boolean =>
 
 export const hasClients = ({ phase }: Stack): boolean =>
   phase === 'serving' || phase === 'outgoing';
+
+export const isProvisioning = (stack: Stack): boolean =>
+  stack.view.loadBalancer?.state === 'provisioning' && !isRemoving(stack);
 
 /** The serving stack, and then its replacement. */
 export function editedStacks(state: ServiceState): Stack[] {

@@ -5,7 +5,7 @@ import { joinAccess, NO_ACCESS } from '../model/access.js';
 import { nothingObserved, sortedSet, without } from '../model/observed.js';
 import type { Adoption, RequiredAccess, ServiceState, Stack } from '../model/records.js';
 import type { Blueprint, Policies } from '../model/spec.js';
-import { markStale } from './freshness.js';
+import { markStale, markStaleIf } from './freshness.js';
 import {
   isRemoving,
   isRetained,
@@ -36,6 +36,7 @@ export type LifecycleEvent =
   | { on: 'condemned' | 'deleteRefused' | 'deleted'; stack: Stack }
   | { on: 'taken'; stack: Stack; by: Stack['takenBy'] }
   | { on: 'left'; policy: Policies['deletion']; gone: boolean }
+  | { on: 'balancersGone'; at: number }
   | { on: 'released' }
   | { on: 'returned'; shown: string[] }
   | { on: 'rebuilt'; stacks: Stack[]; shown: string[]; gone: boolean };
@@ -68,6 +69,9 @@ export function transition(state: ServiceState, event: LifecycleEvent): Notice[]
       return set(event.stack, { phase: 'removing' });
     case 'left':
       return leave(state, event.policy, event.gone);
+    case 'balancersGone':
+      state.balancerGoneAt ??= event.at;
+      return [];
     case 'released':
       return release(state);
     case 'returned':
@@ -190,7 +194,7 @@ function takeBack(state: ServiceState, shown: string[]): Notice[] {
   const stack = stackIn(state, 'serving') ? undefined : publishedStack(state);
   if (!stack) return [];
   // Nobody has watched a retained one, and an earlier delete may have gone through.
-  if (!stack.blocked) markStale(stack);
+  markStaleIf(stack, !stack.blocked);
   return set(stack, { phase: 'serving', blocked: undefined });
 }
 

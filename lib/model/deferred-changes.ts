@@ -180,7 +180,7 @@ export function deferChanges(
   wanted: LoadBalancerSpec,
   heldBack: DeferredChange[],
   service: ServiceSnapshot,
-): { spec: LoadBalancerSpec; standing: DeferredChange[] } {
+): { spec: LoadBalancerSpec; deferred: DeferredChange[] } {
   // Through JSON, since listeners may share one health check or one map of attributes.
   const spec: LoadBalancerSpec = JSON.parse(JSON.stringify(wanted));
   const heldKeys = (where: string): string[] =>
@@ -194,10 +194,10 @@ export function deferChanges(
     perPort(holdback, spec).filter(
       ({ field, wanted }) => fields.has(field) && sameValue(fields.get(field)?.get(), wanted),
     );
-  const standing = heldBack.filter((each) => stillAsked(each).length > 0);
-  for (const { field, live } of standing.flatMap(stillAsked))
+  const deferred = heldBack.filter((each) => stillAsked(each).length > 0);
+  for (const { field, live } of deferred.flatMap(stillAsked))
     fields.get(field)?.set(structuredClone(live));
-  return { spec: JSON.parse(JSON.stringify(spec)), standing };
+  return { spec: JSON.parse(JSON.stringify(spec)), deferred };
 }
 
 export function withDeferredSubnets(

@@ -2,7 +2,7 @@
 import type { ServiceReply } from '../messages/replies.js';
 import type { Stamp } from '../messages/reports.js';
 import type { NodeSnapshot, ServiceSnapshot, SliceSnapshot } from '../messages/snapshots.js';
-import { nothingObserved, type Observed } from './observed.js';
+import type { Observed } from './observed.js';
 import type { Blueprint, DefaultsProfile, IngressRule, Placement, Problem, Tags } from './spec.js';
 
 /** A record that is reconciled. Its `state` is written only by the holder of its lease. */
@@ -107,11 +107,14 @@ export interface RequiredAccess {
   grants: string[];
 }
 
-/** One load balancer with its target groups and frontend group. A replacement has two. */
+/**
+ * One load balancer with its target groups and frontend group. A replacement has two. The read-only
+ * fields are written by `lib/lifecycle` alone.
+ */
 export interface Stack {
   /** Part of every name, and never reused within a record. */
   life: number;
-  phase: 'serving' | 'incoming' | 'outgoing' | 'removing' | 'retained';
+  readonly phase: 'serving' | 'incoming' | 'outgoing' | 'removing' | 'retained';
   /** The last good one. */
   blueprint: Blueprint;
   /** The blueprint was worked out from AWS after a resync. The Service's next valid one ends that. */
@@ -125,15 +128,15 @@ export interface Stack {
   /** Frontend groups made so far. */
   frontends: number;
   /** The view may be wrong: nothing is revoked or retired until AWS has been read again. */
-  unsure?: boolean;
+  readonly unsure?: boolean;
   /** Names of resources whose tags no longer say that they are Fairlead's. */
   disowned?: string[];
   /** The view came from a read, and AWS has not been brought in line with the blueprint since. */
-  drifted?: boolean;
+  readonly drifted?: boolean;
   /** Its hostname has been sent to the Service. */
-  published?: boolean;
+  readonly published?: boolean;
   /** AWS refused to delete the load balancer, so it serves on. */
-  blocked?: boolean;
+  readonly blocked?: boolean;
   /** It is on record, and not all of it bears Fairlead's tags yet. */
   adopting?: boolean;
   /** When its adoption wrote the last tag. */
@@ -141,7 +144,7 @@ export interface Stack {
   /** The retained stack that it was taken from, until that one's record has let go. */
   takenFrom?: StackAddress;
   /** On a retained stack: who is taking it. Once `done`, it is this record's no more. */
-  takenBy?: ServiceAddress & { done?: boolean };
+  readonly takenBy?: ServiceAddress & { done?: boolean };
   /** The old controller's rules on node groups, which go once nothing rests on them. */
   inheritedRules?: InheritedRule[];
   formerName?: string;
@@ -160,7 +163,7 @@ export interface Stack {
   /** When a provisioning load balancer was last asked for its state. */
   polledAt?: number;
   /** When an outgoing stack may go. Set once the Service shows its successor. */
-  removeAt?: number;
+  readonly removeAt?: number;
 }
 
 /** Where a pod's address lives. */
@@ -393,20 +396,6 @@ export interface ClusterRecord {
 export function blankServiceRecord(stamp: Stamp, receivedAt: number): ServiceRecord {
   const state = { lives: 0, stacks: [], retiring: [], hostnames: [], addresses: {}, warned: [] };
   return { generation: 0, stamp, receivedAt, hash: '', digest: '', applied: 0, slices: [], state };
-}
-
-export function newStack(life: number, blueprint: Blueprint, phase: Stack['phase']): Stack {
-  const held = { backend: false, grants: [] };
-  return {
-    life,
-    phase,
-    blueprint,
-    resources: [],
-    view: nothingObserved(),
-    held,
-    tagKeys: [],
-    frontends: 0,
-  };
 }
 
 /** Whether anything in AWS still depends on this record. */

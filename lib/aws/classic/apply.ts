@@ -1,4 +1,5 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing';
+import { markStale } from '../../lifecycle/freshness.js';
 import { type ObservedClassic, type Target, without } from '../../model/observed.js';
 import type { Tags } from '../../model/spec.js';
 import type { Step, StepOf } from '../../plan/steps.js';
@@ -185,7 +186,7 @@ async function remove(applier: Applier, name: string): Promise<void> {
   if (ownership === 'ours')
     await cloud.classic.send(new elb.DeleteLoadBalancerCommand({ LoadBalancerName: name }));
   // One that is too new to be seen stays on record as an open intent.
-  else stack.unsure = true;
+  else markStale(stack);
   recordDeleted(applier, 'loadBalancer', name);
   Object.assign(stack.view, { loadBalancer: undefined, classic: undefined });
 }

@@ -3,7 +3,7 @@ import { isAddress } from '../../aws/path/addresses.js';
 import { checkPath, type Hop, type PathResult, readPicture } from '../../aws/path/index.js';
 import { InputError } from '../../config/input-error.js';
 import type { Scope } from '../../control/runtime/scope.js';
-import { publishedStack, stackIn } from '../../control/service/context.js';
+import { publishedStack, stackIn } from '../../lifecycle/phases.js';
 import type { Condition } from '../../messages/replies.js';
 import { didYouMean, quote } from '../../model/findings.js';
 import type { ServiceRecord, Stack } from '../../model/records.js';

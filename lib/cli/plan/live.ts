@@ -4,7 +4,6 @@ import { InputError } from '../../config/input-error.js';
 import type { ClusterSettings } from '../../config/settings.js';
 import { type Preview, previewService } from '../../control/preview.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
-import { readPolicies } from '../../model/policies.js';
 import { matchProfile } from '../../model/profiles.js';
 import type { Problem } from '../../model/spec.js';
 import { describeStep, isDisruptive } from '../../plan/describe.js';
@@ -48,11 +47,9 @@ function verdictOf(service: ServiceSnapshot, settings: ClusterSettings, preview:
     return { row: matchProfile(service, settings), hostname, adoption, errors, warnings };
   if (!blueprint) {
     const verdict = unclaimed(service, settings);
-    if (steps.length === 0) return verdict;
-    const { deletion = 'Delete' } = readPolicies(service);
-    return deletion === 'Delete'
-      ? { ...verdict, hostname, steps }
-      : { ...verdict, hostname, steps: [], note: `${verdict.note} Its load balancer is retained.` };
+    if (steps.length === 0 && !preview.retained) return verdict;
+    const note = preview.retained ? `${verdict.note} Its load balancer is retained.` : verdict.note;
+    return { ...verdict, hostname, steps, note, warnings: [...verdict.warnings, ...warnings] };
   }
   return {
     row: blueprint.spec.row,
@@ -63,22 +60,17 @@ function verdictOf(service: ServiceSnapshot, settings: ClusterSettings, preview:
     adoption,
     rules,
     errors,
-    warnings: [...warnings, ...replacementWarning(service, preview)],
+    warnings: [...warnings, ...replacementWarning(preview)],
   };
 }
 
-function replacementWarning(
-  service: ServiceSnapshot,
-  { replacement, hostname }: Preview,
-): Problem[] {
+function replacementWarning({ replacement, hostname }: Preview): Problem[] {
   if (!replacement) return [];
-  const { allowReplacement } = readPolicies(service);
-  const consents =
-    allowReplacement === true || (hostname && allowReplacement === hostname.toLowerCase());
   const sentences = [
     `This needs a new load balancer and hostname: ${replacement.reasons.join('; ')}.`,
     replacement.cannotOverlap && `There will be an outage, since ${replacement.cannotOverlap}.`,
-    !consents && `The steps wait until fairlead.dev/allow-replacement is "${hostname ?? 'true'}".`,
+    !replacement.consented &&
+      `The steps wait until fairlead.dev/allow-replacement is "${hostname ?? 'true'}".`,
   ];
   return [
     { reason: 'Replacement', message: sentences.filter(Boolean).join(' '), path: ['metadata'] },

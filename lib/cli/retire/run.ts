@@ -2,8 +2,8 @@
 import { InputError } from '../../config/input-error.js';
 import { inParallel, markGone } from '../../control/concern.js';
 import type { Scope } from '../../control/runtime/scope.js';
-import { publishedStack } from '../../control/service/context.js';
 import { KEEP } from '../../ledger/ledger.js';
+import { publishedStack } from '../../lifecycle/phases.js';
 import type { ClusterRecord, ServiceRecord, Stack } from '../../model/records.js';
 import { condemn, editCluster, editWhenIdle, refuseIfObserveOnly } from '../common/edits.js';
 import { type Operator, type Patience, type Result, scopeOf, waitFor } from '../common/operator.js';

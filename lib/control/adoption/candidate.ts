@@ -8,39 +8,26 @@ import {
   providerName,
   readExisting,
 } from '../../aws/inherited.js';
-import { type Observer, observeStack } from '../../aws/observe.js';
+import { observeStack } from '../../aws/observe.js';
 import { Refusal } from '../../aws/refusal.js';
 import { fillSubnetBlocks } from '../../aws/subnets.js';
 import { findTaggedBalancing } from '../../aws/tagged.js';
-import type { ClusterSettings } from '../../config/settings.js';
-import type { Ledger } from '../../ledger/ledger.js';
-import type { ServiceSnapshot } from '../../messages/snapshots.js';
+import { freeStack } from '../../lifecycle/phases.js';
+import { addressOf, ownerOf } from '../../lifecycle/situation.js';
+import { newStack } from '../../lifecycle/transitions.js';
 import { inferBlueprint } from '../../model/infer.js';
 import { isClassicArn, nameInArn } from '../../model/names.js';
 import { nothingObserved } from '../../model/observed.js';
-import {
-  type Adoption,
-  newStack,
-  type Resource,
-  type ServiceRecord,
-  type Stack,
-  type StackAddress,
-} from '../../model/records.js';
+import type { Adoption, Resource, Stack, StackAddress } from '../../model/records.js';
 import type { DefaultsProfile, Tags } from '../../model/spec.js';
 import { LBC_TAG, TAG } from '../../model/tags.js';
+import type { Context } from '../service/context.js';
+import { observerFor } from '../service/context.js';
 import { checkTaggable } from './tags.js';
-
-export interface Adopter extends Omit<Observer, 'ownerTags'> {
-  deployment: string;
-  settings: ClusterSettings;
-  service: ServiceSnapshot;
-  /** Undefined when there is no ledger to ask, as in a plan made from tags alone. */
-  ledgerOf(cluster: string): Ledger | undefined;
-}
 
 interface Origin {
   from: Adoption['from'];
-  row: DefaultsProfile;
+  profile: DefaultsProfile;
   resources: Resource[];
   backendIds: string[];
   takenFrom?: StackAddress;
@@ -51,15 +38,15 @@ const refuse = (message: string): Refusal => new Refusal('AdoptionRefused', mess
 
 /** Undefined: no controller has made a load balancer for this Service, so it needs a new one. */
 export async function findCandidate(
-  adopter: Adopter,
+  context: Context,
   asked: true | string,
-  life: number,
 ): Promise<{ stack: Stack; from: Adoption['from'] } | undefined> {
-  const { cloud, settings, service } = adopter;
-  const standing = asked === true ? await findForService(adopter) : await findByArn(adopter, asked);
-  if (!standing) return undefined;
-  const { name, hostname, tags } = standing.loadBalancer;
-  if (standing.vpcId !== settings.vpcId)
+  const { run, settings, service, state } = context;
+  const life = state.lives + 1;
+  const existing = asked === true ? await findForService(context) : await findByArn(context, asked);
+  if (!existing) return undefined;
+  const { name, hostname, tags } = existing.loadBalancer;
+  if (existing.vpcId !== settings.vpcId)
     throw refuse(`${name} is not in the cluster's VPC, ${settings.vpcId}.`);
   const other = service.hostnames.find((shown) => shown.toLowerCase() !== hostname);
   if (other) {
@@ -80,11 +67,14 @@ export async function findCandidate(
 
   const origin =
     TAG.deployment in tags
-      ? await retained(adopter, standing)
-      : await inherited(adopter, standing, madeFor);
+      ? await retained(context, existing)
+      : await inherited(context, existing, madeFor);
   const known = { resources: origin.resources, view: origin.source?.view ?? nothingObserved() };
   // Whose they are has been settled above, so no tags are asked for.
-  const { view, resources } = await observeStack({ ...adopter, ownerTags: {} }, known);
+  const { view, resources } = await observeStack(
+    { ...observerFor(context, life), ownerTags: {} },
+    known,
+  );
   const stranger = view.listeners.find(
     (each) => !view.targetGroups.some(({ arn }) => arn === each.targetGroupArn),
   );
@@ -94,27 +84,18 @@ export async function findCandidate(
     );
   }
   const blueprint = inferBlueprint(view, {
-    row: origin.row,
+    row: origin.profile,
     ports: service.ports,
     backendIds: origin.backendIds,
   });
-  await fillSubnetBlocks(cloud, blueprint);
+  await fillSubnetBlocks(run.cloud, blueprint);
+  const { source, takenFrom } = origin;
   const stack: Stack = {
-    ...newStack(life, blueprint, 'serving'),
-    ...{ resources, view, inferred: true, adopting: true, published: true },
-    ...{
-      takenFrom: origin.takenFrom,
-      tagKeys: origin.source ? [...origin.source.tagKeys, ...clusterTagKeys(tags)] : [],
-      inheritedRules: origin.source?.inheritedRules,
-    },
+    ...newStack(life, blueprint),
+    ...{ resources, view, inferred: true, takenFrom, inheritedRules: source?.inheritedRules },
+    tagKeys: source ? [...source.tagKeys, ...clusterTagKeys(tags)] : [],
   };
-  const { uid, namespace } = service;
-  const cluster = {
-    deployment: adopter.deployment,
-    cluster: settings.name,
-    clusterId: settings.clusterId,
-  };
-  checkTaggable(stack, { ...cluster, uid, namespace, name: service.name, life }, origin.from);
+  checkTaggable(stack, ownerOf(context, life), origin.from);
   return { stack, from: origin.from };
 }
 
@@ -125,7 +106,7 @@ function clusterTagKeys(tags: Tags): string[] {
   );
 }
 
-async function findByArn({ cloud }: Adopter, arn: string): Promise<ExistingBalancer> {
+async function findByArn({ run: { cloud } }: Context, arn: string): Promise<ExistingBalancer> {
   const found = await readExisting(cloud, nameInArn(arn), isClassicArn(arn));
   if (found && (found.classic || found.loadBalancer.arn === arn)) return found;
   throw refuse(
@@ -134,10 +115,10 @@ async function findByArn({ cloud }: Adopter, arn: string): Promise<ExistingBalan
 }
 
 async function findForService({
-  cloud,
+  run: { cloud },
   settings,
   service,
-}: Adopter): Promise<ExistingBalancer | undefined> {
+}: Context): Promise<ExistingBalancer | undefined> {
   const tagged = await findTaggedBalancing(cloud, {
     [LBC_TAG.stack]: `${service.namespace}/${service.name}`,
   });
@@ -150,8 +131,8 @@ async function findForService({
   ];
   const found: ExistingBalancer[] = [];
   for (const [name, classic] of names) {
-    const standing = await readExisting(cloud, name, classic);
-    if (standing) found.push(standing);
+    const existing = await readExisting(cloud, name, classic);
+    if (existing) found.push(existing);
   }
   const shown = service.hostnames.map((hostname) => hostname.toLowerCase());
   const match = found.find(({ loadBalancer }) => shown.includes(loadBalancer.hostname));
@@ -164,17 +145,17 @@ async function findForService({
 }
 
 async function inherited(
-  adopter: Adopter,
-  standing: ExistingBalancer,
+  context: Context,
+  existing: ExistingBalancer,
   madeFor: string,
 ): Promise<Origin> {
-  const { cloud, settings, service } = adopter;
-  const { name, tags } = standing.loadBalancer;
+  const { run, settings, service } = context;
+  const { name, tags } = existing.loadBalancer;
   if (name !== providerName(service) && !madeForCluster(tags, settings)) {
     throw refuse(`${name} was made for another cluster, where its Service may still be live.`);
   }
   if (madeFor !== `${service.namespace}/${service.name}`) {
-    const records = [...((await adopter.ledgerOf(settings.name)?.list('service'))?.values() ?? [])];
+    const records = [...(await run.scope.ledger.of(settings.name).list('service')).values()];
     const live = records.some(
       ({ gone, service: each }) => !gone && `${each?.namespace}/${each?.name}` === madeFor,
     );
@@ -191,58 +172,41 @@ async function inherited(
       `${name} lacks the tag kubernetes.io/cluster/${settings.clusterId}=owned. Set clusterId in fairlead.yaml to the name in its tags, and deploy.`,
     );
   }
-  const parts = await findParts(cloud, settings, standing);
-  if (LBC_TAG.stack in tags) return { from: 'aws-load-balancer-controller', row: 'lbc', ...parts };
+  const parts = await findParts(run.cloud, settings, existing);
+  if (LBC_TAG.stack in tags)
+    return { from: 'aws-load-balancer-controller', profile: 'lbc', ...parts };
   return {
     from: 'cloud-provider-aws',
-    row: standing.classic ? 'ccm-classic' : 'ccm-nlb',
+    profile: existing.classic ? 'ccm-classic' : 'ccm-nlb',
     ...parts,
   };
 }
 
-/** A retained stack that nobody else has begun to take, of a Service that no longer wants it. */
-export function freeStack(
-  record: ServiceRecord | undefined,
-  life: number,
-  taker: Omit<StackAddress, 'life'>,
-): Stack | undefined {
-  const stack = record?.state.stacks.find(
-    (each) => each.life === life && each.phase === 'retained',
-  );
-  const unwanted =
-    record?.gone || record?.service?.deleting || record?.service?.type !== 'LoadBalancer';
-  const { cluster, uid } = stack?.takenBy ?? taker;
-  return unwanted && cluster === taker.cluster && uid === taker.uid ? stack : undefined;
-}
-
 async function retained(
-  adopter: Adopter,
+  context: Context,
   { loadBalancer: { name, tags } }: ExistingBalancer,
 ): Promise<Origin> {
   const { [TAG.cluster]: cluster = '', [TAG.serviceUid]: uid = '' } = tags;
-  if (tags[TAG.deployment] !== adopter.deployment) {
+  if (tags[TAG.deployment] !== context.identity.deployment) {
     throw refuse(`${name} belongs to another deployment of Fairlead, ${tags[TAG.deployment]}.`);
   }
-  const ledger = adopter.ledgerOf(cluster);
-  const record = await ledger?.get(`service#${uid}`);
+  const ledger = context.run.scope.ledger.of(cluster);
+  const record = await ledger.get(`service#${uid}`);
   if (!record)
     throw refuse(
       `${name} bears Fairlead's tags and is not in the ledger. Run: fairlead recover ${cluster}`,
     );
   const life = Number(tags[TAG.life]);
-  const source = freeStack(record, life, {
-    cluster: adopter.settings.name,
-    uid: adopter.service.uid,
-  });
+  const source = freeStack(record, life, addressOf(context));
   if (!source) {
     throw refuse(
       `${name} is still in use by ${tags[TAG.serviceName]} in cluster ${cluster}. Annotate that Service with fairlead.dev/deletion-policy=Retain and delete it first.`,
     );
   }
-  const backends = (await ledger?.get('shared'))?.state.resources ?? [];
+  const backends = (await ledger.get('shared'))?.state.resources ?? [];
   return {
     from: 'fairlead',
-    row: source.blueprint.spec.row,
+    profile: source.blueprint.spec.row,
     resources: source.resources.filter(({ id, retired }) => id && !retired),
     backendIds: backends.flatMap(({ id }) => id ?? []),
     takenFrom: { cluster, uid, life },

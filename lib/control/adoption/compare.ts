@@ -1,25 +1,21 @@
 /** Where an adopted load balancer differs from what its Service asks. It writes nothing to AWS. */
-import { DescribeCapacityReservationCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
+
 import { readAttributes } from '../../aws/attributes.js';
 import { readClassicAttributes } from '../../aws/classic/read.js';
 import type { Cloud } from '../../aws/cloud.js';
-import { readLoadBalancer } from '../../aws/elb-reads.js';
+import { readCapacityUnits, readLoadBalancer } from '../../aws/elb-reads.js';
 import { resolvePlacement } from '../../aws/network.js';
-import type { ClusterSettings } from '../../config/settings.js';
-import type { ServiceSnapshot } from '../../messages/snapshots.js';
+import type { Situation } from '../../lifecycle/situation.js';
 import { attributeDefault } from '../../model/attributes.js';
 import { deferChanges, findDeferredChanges, SUBNETS } from '../../model/deferred-changes.js';
-import type { Managed } from '../../model/observed.js';
+import type { Managed, Observed } from '../../model/observed.js';
 import type { DeferredChange, Stack } from '../../model/records.js';
 import type { Attributes, LoadBalancerSpec, SubnetMapping } from '../../model/spec.js';
 import { LBC_TAG } from '../../model/tags.js';
 
 export async function compareWithLive(
-  {
-    cloud,
-    settings,
-    service,
-  }: { cloud: Cloud; settings: ClusterSettings; service: ServiceSnapshot },
+  { settings, service }: Situation,
+  cloud: Cloud,
   stack: Stack,
   wanted: LoadBalancerSpec,
 ): Promise<DeferredChange[]> {
@@ -50,15 +46,7 @@ async function readLiveSpec(
   const live = structuredClone(blueprint.spec);
   const balancer = view.loadBalancer;
   if (!balancer) return wanted;
-  const pick = (all: Attributes, keys: string[], managed: Managed): Attributes => {
-    const picked = Object.fromEntries(
-      keys.filter((key) => key in all).map((key) => [key, all[key] ?? '']),
-    );
-    Object.assign(managed, picked);
-    return picked;
-  };
-
-  live.name = wanted.name && balancer.name;
+  live.name = wanted.name === balancer.name ? wanted.name : undefined;
   const all = await (view.classic
     ? readClassicAttributes(cloud, balancer.name)
     : readAttributes(cloud, 'loadBalancer', balancer.arn));
@@ -69,14 +57,28 @@ async function readLiveSpec(
     // `on` is AWS's default, and needs no write to be kept.
     if (off || wanted.privateLinkRules === 'on') live.privateLinkRules = off ? 'off' : 'on';
   }
-  if (wanted.capacityUnits) {
-    const command = new DescribeCapacityReservationCommand({ LoadBalancerArn: balancer.arn });
-    live.capacityUnits =
-      (await cloud.elb.send(command)).MinimumLoadBalancerCapacity?.CapacityUnits || undefined;
-  }
-  if (live.name !== wanted.name) live.name = undefined;
+  if (wanted.capacityUnits) live.capacityUnits = await readCapacityUnits(cloud, balancer.arn);
 
-  for (const listener of view.classic ? [] : live.listeners) {
+  if (!view.classic) await readListenerSettings(cloud, view, live, wanted);
+  return live;
+}
+
+/** The values of `keys`, which from now on count as settings of Fairlead's. */
+function pick(all: Attributes, keys: string[], managed: Managed): Attributes {
+  const picked = Object.fromEntries(
+    keys.filter((key) => key in all).map((key) => [key, all[key] ?? '']),
+  );
+  Object.assign(managed, picked);
+  return picked;
+}
+
+async function readListenerSettings(
+  cloud: Cloud,
+  view: Observed,
+  live: LoadBalancerSpec,
+  wanted: LoadBalancerSpec,
+): Promise<void> {
+  for (const listener of live.listeners) {
     const asked = wanted.listeners.find(({ port }) => port === listener.port);
     const found = view.listeners.find(({ port }) => port === listener.port);
     const group = view.targetGroups.find(({ arn }) => arn === found?.targetGroupArn);
@@ -105,5 +107,4 @@ async function readLiveSpec(
     ];
     listener.targetGroup.attributes = pick(values, keys, group.attributes);
   }
-  return live;
 }

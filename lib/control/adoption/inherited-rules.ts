@@ -1,19 +1,24 @@
 /** What a load balancer's earlier owner held for it: recorded at the adoption, and released later. */
+
 import { unless } from '../../aws/errors.js';
 import { findInheritedRules, revokeInherited, takeOverRule } from '../../aws/inherited.js';
+import { readableAt } from '../../lifecycle/freshness.js';
+import { isRemoving } from '../../lifecycle/phases.js';
+import { isEnding } from '../../lifecycle/situation.js';
 import { formatRule } from '../../model/access.js';
+import { mayHaveBalancer } from '../../model/balancer.js';
 import type { InheritedRule, Stack } from '../../model/records.js';
 import { describeRule, someOf } from '../../plan/describe.js';
-import { isEnding, type Job, mayHaveBalancer } from '../service/context.js';
-import { markSource } from './lock.js';
+import type { Context } from '../service/context.js';
+import { markRetained } from './lock.js';
 
-export async function recordInheritedRules(job: Job, stack: Stack): Promise<void> {
-  const { run, service } = job;
+export async function recordInheritedRules(context: Context, stack: Stack): Promise<void> {
+  const { run, service } = context;
   const found = await findInheritedRules(run.cloud, run.settings, stack.view, service);
   for (const rule of found.filter(({ stillTheirs }) => stillTheirs)) {
     const taking = takeOverRule(run.cloud, rule, stack.view.loadBalancer?.name ?? '');
     // It only shields the rule from the old controller, which is not worth holding a deletion up for.
-    await (isEnding(job) ? unless('denied', taking) : taking);
+    await (isEnding(context) ? unless('denied', taking) : taking);
   }
   stack.formerName = stack.view.loadBalancer?.name;
   const known = (stack.inheritedRules ?? []).filter(
@@ -24,13 +29,17 @@ export async function recordInheritedRules(job: Job, stack: Stack): Promise<void
 
 /**
  * What the load balancer's earlier owner held for it goes once Fairlead's own access is in place,
- * or the load balancer is gone. A rule that is the same as a grant is borrowed, and stays as long.
+ * or the load balancer is gone. A rule that is the same as a claimed one is borrowed, and stays as long.
  */
-export async function releaseInherited(job: Job, stack: Stack, settled: boolean): Promise<void> {
-  const { run } = job;
-  const gone = stack.phase === 'removing' && !mayHaveBalancer(stack);
-  if (!(gone || settled) || job.claimPending || run.resyncing || run.settings.observeOnly) return;
-  if (stack.takenFrom) await markSource(job, stack.takenFrom, true);
+export async function releaseInherited(
+  context: Context,
+  stack: Stack,
+  settled: boolean,
+): Promise<void> {
+  const { run } = context;
+  const gone = isRemoving(stack) && !mayHaveBalancer(stack);
+  if (!gone && !settled) return;
+  if (stack.takenFrom) await markRetained(context, stack.takenFrom, 'taken');
   stack.takenFrom = undefined;
 
   const { security } = stack.blueprint.spec;
@@ -38,29 +47,32 @@ export async function releaseInherited(job: Job, stack: Stack, settled: boolean)
     stack.held.grants.length > 0 &&
     (security.mode === 'managed' || security.targetsAdmit !== 'nothing');
   const unneeded = (stack.inheritedRules ?? []).filter(
-    (rule) => gone || (replaced && !rule.shared && !stack.held.grants.includes(grantOf(rule))),
+    (rule) => gone || (replaced && !rule.shared && !stack.held.grants.includes(keyOf(rule))),
   );
   const own = unneeded.filter(({ shared }) => !shared);
   const shared = unneeded.filter((rule) => rule.shared);
   if (own.length > 0) {
-    await release(job, stack, own);
+    await release(context, stack, own);
     if (shared.length > 0) stack.wroteAt = run.now();
   }
   if (shared.length === 0) return;
-  // Of two that leave together, the later must see that the other has gone.
-  const readableAt = (stack.wroteAt ?? 0) + run.timings.readLag;
-  if (readableAt > run.now()) run.requeueAt(readableAt);
-  else await release(job, stack, shared);
+  // If two load balancers that share a rule go together, the later must see that the other has gone.
+  if (readableAt(stack, run.timings) > run.now()) run.requeueAt(readableAt(stack, run.timings));
+  else await release(context, stack, shared);
 }
 
-function grantOf({ group, rule }: InheritedRule): string {
+function keyOf({ group, rule }: InheritedRule): string {
   return formatRule({ group, ...rule, port: rule.fromPort });
 }
 
-async function release({ run, service }: Job, stack: Stack, rules: InheritedRule[]): Promise<void> {
+async function release(
+  { run, service }: Context,
+  stack: Stack,
+  rules: InheritedRule[],
+): Promise<void> {
   const claims = rules.some(({ lent }) => lent) ? await run.scope.ledger.list('claim') : [];
   const others = [...claims].flatMap(([uid, { grants }]) => (uid === service.uid ? [] : grants));
-  const going = rules.filter((rule) => !(rule.lent && others.includes(grantOf(rule))));
+  const going = rules.filter((rule) => !(rule.lent && others.includes(keyOf(rule))));
   if (going.length > 0) {
     await revokeInherited(run.cloud, going, stack.formerName ?? '');
     const described = someOf(going.map(({ rule }) => describeRule(rule)));

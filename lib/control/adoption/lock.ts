@@ -1,78 +1,54 @@
 /** Of several Services that want one load balancer, a single conditional write picks one. */
-import { Refusal } from '../../aws/refusal.js';
-import { markDue } from '../../ledger/leases.js';
-import { KEEP, Ledger } from '../../ledger/ledger.js';
-import { sameValue } from '../../messages/hash.js';
-import type { AdopterRecord, Stack, StackAddress } from '../../model/records.js';
-import { Scope } from '../runtime/scope.js';
-import type { Job } from '../service/context.js';
-import { freeStack } from './candidate.js';
 
-/** Returns the refusal for a Service that has lost. Its stack must be on record before it tries. */
-export async function contest(job: Job, stack: Stack): Promise<Refusal | undefined> {
-  const { arn = '', name } = stack.view.loadBalancer ?? {};
-  const won = stack.takenFrom
-    ? await markSource(job, stack.takenFrom, false)
-    : await claimUntagged(job, arn);
-  if (won) return undefined;
-  return new Refusal(
-    'AdoptionRefused',
-    `Another Service is adopting ${name}. Correct or remove fairlead.dev/adopt.`,
-  );
+import { markDue } from '../../ledger/leases.js';
+import { KEEP } from '../../ledger/ledger.js';
+import { freeStack } from '../../lifecycle/phases.js';
+import { addressOf, isOwn } from '../../lifecycle/situation.js';
+import { transition } from '../../lifecycle/transitions.js';
+import { sameValue } from '../../messages/hash.js';
+import type { Stack, StackAddress } from '../../model/records.js';
+import { Scope } from '../runtime/scope.js';
+import type { Context } from '../service/context.js';
+
+/** False if another Service has the lock. The stack must be on record before this is tried. */
+export function lockForAdoption(context: Context, { takenFrom, view }: Stack): Promise<boolean> {
+  return takenFrom
+    ? markRetained(context, takenFrom, 'taking')
+    : lockUntagged(context, view.loadBalancer?.arn ?? '');
 }
 
 /** An old controller's load balancer has no record to write on, and its tags are slow to show. */
-async function claimUntagged({ run, service }: Job, arn: string): Promise<boolean> {
-  const ledger = new Ledger(run.scope.runtime.table, arn, 'host');
-  const claim = {
-    cluster: run.settings.name,
-    uid: service.uid,
-    expiresAt: run.now() + run.timings.tombstone,
-  };
-  const isOwn = (holder?: AdopterRecord): boolean =>
-    holder?.cluster === claim.cluster && holder.uid === claim.uid;
-
+async function lockUntagged(context: Context, arn: string): Promise<boolean> {
+  const ledger = context.run.scope.ledger.of(arn, 'host');
+  const lock = { ...addressOf(context), expiresAt: context.now() + context.timings.tombstone };
   const seen = await ledger.get('adopter');
-  if (seen && !isOwn(seen)) {
+  if (seen && !isOwn(context, seen)) {
     const rival = await ledger.of(seen.cluster).get(`service#${seen.uid}`);
     if (rival?.state.stacks.some(({ view }) => view.loadBalancer?.arn === arn)) return false;
   }
-  // Each try renews the claim, so an unchanged one shows that its holder has not come back.
-  return isOwn(await ledger.update('adopter', (now) => (sameValue(now, seen) ? claim : KEEP)));
+  // Each try renews the lock, so an unchanged one shows that its holder has not come back.
+  const holder = await ledger.update('adopter', (now) => (sameValue(now, seen) ? lock : KEEP));
+  return isOwn(context, holder);
 }
 
-/** Notes on a retained stack's record who is taking it, or has. False if that is another Service. */
-export async function markSource(
-  job: Job,
+/** Notes on a retained stack's own record how far this Service is with it. False unless it has the lock. */
+export async function markRetained(
+  context: Context,
   { cluster, uid, life }: StackAddress,
-  done: boolean,
+  mark: 'taking' | 'taken' | 'free',
 ): Promise<boolean> {
-  const { run, service } = job;
-  const { runtime } = run.scope;
-  const taker = { cluster: run.settings.name, uid: service.uid };
+  const { ledger, runtime } = context.run.scope;
   const key = `service#${uid}` as const;
-  const record = await run.scope.ledger.of(cluster).update(key, (current) => {
-    const stack = freeStack(current, life, taker);
-    if (!current || !stack || (stack.takenBy && !done)) return KEEP;
+  const done = mark === 'taken';
+  const by = mark === 'free' ? undefined : { ...addressOf(context), done };
+  const record = await ledger.of(cluster).update(key, (current) => {
+    const stack = freeStack(current, life, addressOf(context));
+    if (!current || !stack || (!done && Boolean(stack.takenBy) === Boolean(by))) return KEEP;
     if (current.lease) throw new Error('The record of the retained load balancer is busy.');
-    stack.takenBy = { ...taker, done };
-    return done ? markDue(current, run.now()) : current;
+    transition(current.state, { on: 'taken', stack, by });
+    return done ? markDue(current, context.now()) : current;
   });
   const settings = done ? await runtime.settings.get(cluster) : undefined;
   if (settings) await new Scope(runtime, settings).queue(key);
-  const takenBy = record?.state.stacks.find((stack) => stack.life === life)?.takenBy;
-  return takenBy?.cluster === taker.cluster && takenBy.uid === taker.uid;
-}
-
-/** Frees a retained stack that this Service had begun to take. */
-export async function withdraw({ run, service }: Job, { takenFrom }: Stack): Promise<void> {
-  if (!takenFrom) return;
-  const taker = { cluster: run.settings.name, uid: service.uid };
-  await run.scope.ledger.of(takenFrom.cluster).update(`service#${takenFrom.uid}`, (current) => {
-    const stack = freeStack(current, takenFrom.life, taker);
-    if (!current || !stack?.takenBy) return KEEP;
-    if (current.lease) throw new Error('The record of the retained load balancer is busy.');
-    stack.takenBy = undefined;
-    return current;
-  });
+  return isOwn(context, record?.state.stacks.find((stack) => stack.life === life)?.takenBy);
 }

@@ -34,7 +34,7 @@ export function createDeleteSecurityGroupHandler(
     const record = await scope.ledger.get(`group#${groupId}`);
     if (!record) return { outcome: 'not-wanted' };
     const known = await scope.ledger.get('cluster');
-    if (settings.observeOnly || scope.isResyncing(known) || scope.vpcMismatch(known)) {
+    if (!scope.permissions(known).remove || scope.vpcMismatch(known)) {
       if (action === 'attempt')
         throw new DependencyViolation('Deletions are on hold for this cluster.');
       // Nothing is in its way, so it is not stuck. Its record starts another execution later.

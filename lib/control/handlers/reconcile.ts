@@ -1,6 +1,7 @@
 import { FUNCTION_TIMEOUT_SECONDS } from '../../config/timings.js';
 import type { GroupKey, RecordAt, ServiceKey, WorkKey } from '../../ledger/keys.js';
 import { isAuditDue, Lease } from '../../ledger/leases.js';
+import { markStale } from '../../lifecycle/freshness.js';
 import { decodeMessage } from '../../messages/codec.js';
 import { inParallel } from '../concern.js';
 import { reconcileNodes } from '../nodes.js';
@@ -10,7 +11,7 @@ import type { Runtime } from '../runtime/runtime.js';
 import { Scope, workSchema } from '../runtime/scope.js';
 import { reconcileGroup } from '../security-groups/deletion.js';
 import { reconcileShared } from '../security-groups/reconcile.js';
-import { afterCrash, reconcileService } from '../service/reconcile.js';
+import { reconcileService } from '../service/reconcile.js';
 
 /** A message is only a hint to look at a record: late, repeated and lost ones do no harm. */
 export function createReconcileHandler(runtime: Runtime): QueueHandler {
@@ -31,9 +32,10 @@ function reconcileKey(scope: Scope, key: string, audit: boolean): Promise<void> 
   if (key === 'nodes') return underLease(scope, key, audit, reconcileNodes);
   if (key === 'shared') return underLease(scope, key, audit, reconcileShared);
   if (key.startsWith('group#')) return underLease(scope, key as GroupKey, audit, reconcileGroup);
-  return underLease(scope, key as ServiceKey, audit, reconcileService, (record, crashedRunAt) =>
-    afterCrash(record, crashedRunAt + FUNCTION_TIMEOUT_SECONDS * 1000),
-  );
+  return underLease(scope, key as ServiceKey, audit, reconcileService, ({ state }, crashedAt) => {
+    // A reconcile that died may have written to AWS until its time ran out, without recording it.
+    for (const stack of state.stacks) markStale(stack, crashedAt + FUNCTION_TIMEOUT_SECONDS * 1000);
+  });
 }
 
 async function underLease<K extends WorkKey>(

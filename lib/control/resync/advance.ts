@@ -3,6 +3,7 @@
  * every snapshot again; what bears this deployment's tags is handed to its Service's record; each
  * Service records it and claims for it; and only then may anything be removed again.
  */
+
 import { findTaggedResources, findTaggedRules } from '../../aws/tagged.js';
 import { markDue } from '../../ledger/leases.js';
 import { KEEP } from '../../ledger/ledger.js';
@@ -13,6 +14,7 @@ import { ownerTags, TAG } from '../../model/tags.js';
 import { someOf } from '../../plan/describe.js';
 import { inParallel, wakeEverything } from '../concern.js';
 import { NEW_SHARED, type Scope } from '../runtime/scope.js';
+import { leadsToService } from './rebuild.js';
 
 export async function advanceResync(scope: Scope, { resync, mode }: ClusterRecord): Promise<void> {
   if (!resync) return;
@@ -71,10 +73,8 @@ async function distribute(scope: Scope, resync: number): Promise<void> {
       const record = current ?? { ...blankServiceRecord({ epoch: 0, sequence: 0 }, 0), gone: true };
       const service = record.service ?? vanishedService(uid, resources);
       // It may have been deleted with Retain since this copy of the ledger was made.
-      const standing = resources.some(
-        ({ kind, tags }) => kind === 'loadBalancer' || TAG.host in tags,
-      );
-      const deletionHeld = record.absentSince !== undefined && standing ? true : undefined;
+      const serves = resources.some(leadsToService);
+      const deletionHeld = record.absentSince !== undefined && serves ? true : undefined;
       return markDue(
         { ...record, service, deletionHeld, found: { resync, resources } },
         scope.now(),

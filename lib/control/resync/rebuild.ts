@@ -1,40 +1,40 @@
 /** Stacks made again from the resources that bear a Service's tags. */
+
 import { readListeners } from '../../aws/elb-reads.js';
 import { unless } from '../../aws/errors.js';
 import { findParts, readExisting } from '../../aws/inherited.js';
-import { type Observer, observeStack } from '../../aws/observe.js';
+import { observeStack } from '../../aws/observe.js';
 import { fillSubnetBlocks } from '../../aws/subnets.js';
-import type { ClusterSettings } from '../../config/settings.js';
-import type { ServiceSnapshot } from '../../messages/snapshots.js';
+import { markRead } from '../../lifecycle/freshness.js';
+import { ownerOf } from '../../lifecycle/situation.js';
+import { newStack } from '../../lifecycle/transitions.js';
 import { inferBlueprint } from '../../model/infer.js';
 import { frontendGroupName } from '../../model/names.js';
+import type { Observed } from '../../model/observed.js';
 import { nothingObserved, without } from '../../model/observed.js';
-import { newStack, type Resource, type Stack, type TaggedResource } from '../../model/records.js';
+import type { Resource, Stack, TaggedResource } from '../../model/records.js';
 import type { DefaultsProfile } from '../../model/spec.js';
 import { type StackIdentity, TAG } from '../../model/tags.js';
+import type { Context } from '../service/context.js';
+import { observerFor } from '../service/context.js';
 
 /** Further than any Service switches between its own group and the user's. */
 const MOST_FRONTENDS = 200;
 
-export function livesOf(found: TaggedResource[]): number[] {
-  const lives = found.map(({ tags }) => Number(tags[TAG.life])).filter(Number.isInteger);
-  return [...new Set(lives)].sort((a, b) => a - b);
-}
+/** A load balancer, or a target group behind a shared NLB. */
+export const leadsToService = ({ kind, tags }: TaggedResource): boolean =>
+  kind === 'loadBalancer' || TAG.host in tags;
 
 /** Reads one life back from AWS. `known` is what the ledger still has of it. */
 export async function rebuildStack(
-  observer: Observer,
-  owner: StackIdentity,
-  clues: {
-    settings: ClusterSettings;
-    service: ServiceSnapshot;
-    found: TaggedResource[];
-    backendIds: string[];
-    known?: Stack;
-  },
+  context: Context,
+  life: number,
+  clues: { found: TaggedResource[]; backendIds: string[]; known?: Stack },
 ): Promise<Stack> {
-  const { settings, service, known } = clues;
-  const found = clues.found.filter(({ tags }) => tags[TAG.life] === String(owner.life));
+  const { settings, service } = context;
+  const { known } = clues;
+  const observer = observerFor(context, life);
+  const found = clues.found.filter(({ tags }) => tags[TAG.life] === String(life));
   const host =
     known?.blueprint.spec.host ?? found.find(({ tags }) => TAG.host in tags)?.tags[TAG.host];
   // No search finds listeners. Those that turn out to be others' are dropped again.
@@ -43,9 +43,9 @@ export async function rebuildStack(
     : undefined;
   // An adoption may have been cut short, so its parts are looked for as at first, and it is made again.
   const adopted = known ? undefined : found.find(({ tags }) => TAG.adoptedFrom in tags);
-  const standing =
+  const existing =
     adopted && (await readExisting(observer.cloud, adopted.name, adopted.classic === true));
-  const parts = standing && (await findParts(observer.cloud, settings, standing));
+  const parts = existing && (await findParts(observer.cloud, settings, existing));
   const backendIds = [...clues.backendIds, ...(parts?.backendIds ?? [])];
   const keyOf = ({ kind, name }: Resource): string => `${kind} ${name}`;
   const candidates: Resource[] = [
@@ -70,29 +70,20 @@ export async function rebuildStack(
     'fairlead') as DefaultsProfile;
   const blueprint = inferBlueprint(view, { row, host, ports: service.ports, backendIds });
   await fillSubnetBlocks(observer.cloud, blueprint);
-  // A group that is not attached may already be in the deletion loop, so it is never used again.
-  const attached = view.loadBalancer?.securityGroups ?? [];
   const groups = resources.filter(({ kind }) => kind === 'securityGroup');
+  retireDetached(view, groups);
+  const frontends = nextSerial(ownerOf(context, life), groups, known?.frontends ?? 0);
+  const read = { blueprint, inferred: true, adopting: parts && true, resources, view, frontends };
+  const stack = { ...(known ?? newStack(life, blueprint)), ...read };
+  markRead(stack, context.now());
+  return stack;
+}
+
+/** A group that is not attached may already be in the deletion loop, so it is never used again. */
+function retireDetached(view: Observed, groups: Resource[]): void {
+  const attached = view.loadBalancer?.securityGroups ?? [];
   for (const group of groups) if (group.id && !attached.includes(group.id)) group.retired = true;
   if (view.frontend && !attached.includes(view.frontend.id)) view.frontend = undefined;
-
-  return {
-    ...(known ?? newStack(owner.life, blueprint, 'removing')),
-    ...{
-      blueprint,
-      inferred: true,
-      drifted: true,
-      adopting: parts && true,
-      resources,
-      view,
-      observedAt: observer.now(),
-    },
-    ...{
-      frontends: nextSerial(owner, groups, known?.frontends ?? 0),
-      unsure: undefined,
-      disowned: undefined,
-    },
-  };
 }
 
 /** The serial of the group in use, or the first after those that are retired. */

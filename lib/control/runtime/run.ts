@@ -5,6 +5,7 @@ import type { Recorder } from '../../aws/resources.js';
 import type { ClusterSettings } from '../../config/settings.js';
 import type { Timings } from '../../config/timings.js';
 import type { Lease, Outcome } from '../../ledger/leases.js';
+import type { Permissions } from '../../lifecycle/permissions.js';
 import { hashOf } from '../../messages/hash.js';
 import type { ClusterRecord, Scheduled } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
@@ -21,19 +22,18 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
   readonly state: Stored['state'];
   /** AWS is to be read, whatever the ledger remembers. */
   readonly audit: boolean;
-  /** The ledger may be behind AWS. */
-  readonly resyncing: boolean;
+  readonly may: Permissions;
   /** Its settings point at another place than its resources are in. AWS must not be called. */
   readonly vpcMismatch: Problem | undefined;
   readonly outcome: Outcome;
   /** Something went wrong, so this run has not seen or done everything. */
   interrupted = false;
   throttled = false;
-  readonly #lease: Lease<Stored>;
+  readonly #lease: Pick<Lease<Stored>, 'record' | 'save'>;
 
   constructor(
     scope: Scope,
-    lease: Lease<Stored>,
+    lease: Pick<Lease<Stored>, 'record' | 'save'>,
     cluster: ClusterRecord | undefined,
     audit: boolean,
   ) {
@@ -44,9 +44,9 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
     this.cluster = cluster;
     this.record = lease.record;
     this.state = lease.record.state;
-    this.resyncing = scope.isResyncing(cluster);
+    this.may = scope.permissions(cluster);
     this.vpcMismatch = scope.vpcMismatch(cluster);
-    this.audit = audit && !this.resyncing;
+    this.audit = audit && this.may.trustLedger;
     this.outcome = { auditAt: lease.record.auditAt };
     this.#lease = lease;
   }
@@ -97,14 +97,14 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
     const sinceWrite = this.now() - lastWriteAt;
     // AWS is still catching up with a write, which is no failure.
     const lagging = isLag(error) && sinceWrite < readLag;
-    const passing = !refusal && isTransient(error);
-    const lasted = passing
+    const transient = !refusal && isTransient(error);
+    const lasted = transient
       ? this.now() - (this.record.passingSince ?? this.now())
       : this.failingFor;
-    this.outcome.passing ||= passing && !lagging;
+    this.outcome.transient ||= transient && !lagging;
     if (lagging) this.requeueIn(firstRetry + sinceWrite);
     else this.retryLater(lasted);
-    if (lagging || (passing && lasted < patience)) {
+    if (lagging || (transient && lasted < patience)) {
       this.scope.log('info', `Will try again to ${doing}`, { code: errorCode(error), detail });
       return undefined;
     }

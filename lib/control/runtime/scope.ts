@@ -5,6 +5,8 @@ import type { Timings } from '../../config/timings.js';
 import type { WorkKey } from '../../ledger/keys.js';
 import { markDue } from '../../ledger/leases.js';
 import { KEEP, Ledger } from '../../ledger/ledger.js';
+import type { Permissions } from '../../lifecycle/permissions.js';
+import { permissionsOf } from '../../lifecycle/permissions.js';
 import { encodeMessage } from '../../messages/codec.js';
 import type { Reply } from '../../messages/replies.js';
 import type { ClusterRecord, NodesRecord, SharedRecord } from '../../model/records.js';
@@ -104,6 +106,10 @@ export class Scope {
     if (!cluster) return false;
     const touchedAt = cluster.sweptAt ?? cluster.createdAt;
     return cluster.resync !== undefined || touchedAt + this.timings.ledgerStale < this.now();
+  }
+
+  permissions(cluster: ClusterRecord | undefined): Permissions {
+    return permissionsOf(this.settings, cluster, this.isResyncing(cluster));
   }
 
   get site(): string {

@@ -37,7 +37,7 @@ export async function reconcileGroup(run: Run<GroupRecord>): Promise<void> {
     const nextAt = gaveUpAt ? gaveUpAt + timings.stuckRetry : startedAt + timings.executionLost;
     if (nextAt > run.now() + timings.scaled(500)) return run.requeueAt(nextAt);
   }
-  if (run.resyncing || run.settings.observeOnly) return run.requeueIn(timings.longestRetry);
+  if (!run.may.remove) return run.requeueIn(timings.longestRetry);
 
   // A name stays taken for 90 days, and the count starts again if the ledger is lost.
   const now = run.now();

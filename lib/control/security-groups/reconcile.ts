@@ -21,7 +21,7 @@ type SharedRun = Run<SharedRecord>;
 
 export async function reconcileShared(run: SharedRun): Promise<void> {
   const { state, timings } = run;
-  if (run.resyncing) return run.requeueIn(timings.waitPoll);
+  if (!run.may.trustLedger) return run.requeueIn(timings.waitPoll);
   if (await answerQuickly(run)) return;
   state.witnesses = undefined;
   const claims = await run.scope.ledger.list('claim');
@@ -33,8 +33,8 @@ export async function reconcileShared(run: SharedRun): Promise<void> {
   const seen = await observeBackends(run);
   const missing = run.audit ? await auditRules(run) : [];
   // A released cluster's rules are no longer repaired; only deletions under way are finished.
-  const handsOff = run.cluster?.mode === 'released' && released.length === 0;
-  const readOnly = run.settings.observeOnly || handsOff;
+  const handsOff = !run.may.manage && released.length === 0;
+  const readOnly = !run.may.write || handsOff;
   const opened = readOnly ? undefined : await closeBackend(run, seen);
   run.scheduleAudit(true, run.audit);
   if (readOnly) return;
@@ -111,10 +111,7 @@ async function answerQuickly(run: SharedRun): Promise<boolean> {
   const uids = new Set(asked.map(([, uid]) => uid));
   const onlyClaims = asked.length > 0 && asked.length === record.generation - handled;
   const quiet =
-    !run.audit &&
-    record.found?.resync === state.recovered &&
-    !run.settings.observeOnly &&
-    !run.cluster?.mode;
+    !run.audit && record.found?.resync === state.recovered && run.may.write && !run.cluster?.mode;
   if (!onlyClaims || !quiet || !state.witnesses || state.witnesses.some((uid) => uids.has(uid)))
     return false;
 

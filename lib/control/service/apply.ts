@@ -1,15 +1,23 @@
+/** Later steps do not depend on these, so one that fails holds nothing else up. */
+
+import type { Applier } from '../../aws/apply/context.js';
 import { ensureOwned } from '../../aws/apply/context.js';
 import { applyStep } from '../../aws/apply/step.js';
 import { errorKind, isLag, outcomeUnknown } from '../../aws/errors.js';
 import { Refusal } from '../../aws/refusal.js';
+import { markStale, markStaleIf, readableAt } from '../../lifecycle/freshness.js';
+import type { RunReport } from '../../lifecycle/report.js';
+import { ownerOf } from '../../lifecycle/situation.js';
+import { sortedSet } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
+import { ownerTags } from '../../model/tags.js';
 import { describeStep } from '../../plan/describe.js';
 import type { Step } from '../../plan/steps.js';
-import type { Job } from './context.js';
-import { applierFor } from './observe.js';
+import { handOverGroup } from '../security-groups/deletion.js';
+import type { Context } from './context.js';
+import { observerFor } from './context.js';
 
-/** Later steps do not depend on these, so one that fails holds nothing else up. */
 function isIndependent(step: Step): boolean {
   if (step.do === 'setTargets') return !step.essential;
   if (step.do === 'setAttributes') return step.on.type === 'loadBalancer';
@@ -19,68 +27,90 @@ function isIndependent(step: Step): boolean {
 export interface Applied {
   /** Every step that others depend on was taken. */
   complete: boolean;
+  /** Some step failed in a way that waiting is unlikely to cure. */
+  refused: boolean;
   done: Step[];
 }
 
+/** `problems` is the list of the report that failures go to. */
 export async function applySteps(
-  job: Job,
+  context: Context,
+  report: RunReport,
   stack: Stack,
   steps: Step[],
   problems: Problem[],
 ): Promise<Applied> {
-  const { run } = job;
-  const applier = applierFor(job, stack);
-  const done: Step[] = [];
+  const { run } = context;
+  const applier = applierFor(context, stack);
+  const applied: Applied = { complete: false, refused: false, done: [] };
   for (const step of steps) {
     if (run.outOfTime) {
       run.requeueIn(0);
-      return { complete: false, done };
+      return applied;
     }
     try {
-      await applyStep(applier, step);
-      if (step.do !== 'setTargets') stack.wroteAt = run.now();
-      else if (step.remove.length > 0) stack.deregisteredAt = run.now();
-      done.push(step);
-      run.scope.log('info', describeStep(step), { step: step.do });
+      await takeStep(context, applier, step);
+      applied.done.push(step);
     } catch (error) {
-      noteDoubt(job, stack, error);
-      const cause = step.do === 'deleteLoadBalancer' ? (deletionBlocked(error) ?? error) : error;
-      const partial = error instanceof Refusal && error.problem.reason === 'TargetRejected';
-      const problem = run.failed(cause, describeStep(step), stack.wroteAt);
-      if (problem) (partial ? job.warnings : problems).push(problem);
-      // A few bad targets need not keep a listener from the good ones.
-      const filled = partial && step.do === 'setTargets' && hasTargets(stack, step.name);
-      const unverified = stack.resources.some(({ id, verified }) => id && !verified);
-      const spent = errorKind(error) === 'throttled';
-      if (spent || unverified || !(isIndependent(step) || filled)) {
-        return { complete: false, done };
-      }
+      noteStaleness(context, stack, error);
+      const problem = run.failed(causeOf(step, error), describeStep(step), stack.wroteAt);
+      if (problem) (isRefusal(error, 'TargetRejected') ? report.warnings : problems).push(problem);
+      applied.refused ||= problem !== undefined;
+      if (!mayGoOn(stack, step, error)) return applied;
     }
   }
   await ensureOwned(applier);
-  return { complete: true, done };
+  return { ...applied, complete: true };
 }
 
-function hasTargets({ view }: Stack, name: string): boolean {
-  return view.targetGroups.some((group) => group.name === name && group.targets.length > 0);
+function applierFor(context: Context, stack: Stack): Applier {
+  const { run, state, service } = context;
+  const owner = ownerOf(context, stack.life);
+  return {
+    ...observerFor(context, stack.life),
+    stack,
+    owner,
+    tagsChecked: new Set(),
+    async retire(group) {
+      await handOverGroup(run.scope, group, ownerTags(owner), [service.uid]);
+      state.retiring = sortedSet([...state.retiring, group.id ?? '']);
+    },
+  };
 }
 
-/** Decides whether a failure means that the view may be wrong. */
-function noteDoubt({ run }: Job, stack: Stack, error: unknown): void {
+async function takeStep({ run }: Context, applier: Applier, step: Step): Promise<void> {
+  await applyStep(applier, step);
+  if (step.do !== 'setTargets') applier.stack.wroteAt = run.now();
+  else if (step.remove.length > 0) applier.stack.deregisteredAt = run.now();
+  run.scope.log('info', describeStep(step), { step: step.do });
+}
+
+const isRefusal = (error: unknown, reason: string): boolean =>
+  error instanceof Refusal && error.problem.reason === reason;
+
+function mayGoOn({ view, resources }: Stack, failed: Step, error: unknown): boolean {
+  if (errorKind(error) === 'throttled' || resources.some(({ id, verified }) => id && !verified))
+    return false;
+  // A few bad targets need not keep a listener from the good ones.
+  const filled =
+    failed.do === 'setTargets' &&
+    view.targetGroups.some(({ name, targets }) => name === failed.name && targets.length > 0);
+  return isIndependent(failed) || (filled && isRefusal(error, 'TargetRejected'));
+}
+
+/** Some failures mean that AWS may not be as the ledger remembers it. */
+function noteStaleness({ timings, now }: Context, stack: Stack, error: unknown): void {
   if (error instanceof Refusal) {
-    if (error.problem.reason === 'OwnershipUnclear') stack.unsure = true;
-  } else if (outcomeUnknown(error)) {
-    stack.unsure = true;
-    stack.wroteAt = run.now();
-  } else if (isLag(error)) {
-    // Soon after a write, a refusal is most likely AWS catching up with it.
-    stack.unsure ||= (stack.wroteAt ?? 0) + run.timings.readLag <= run.now();
-  }
+    if (isRefusal(error, 'OwnershipUnclear')) markStale(stack);
+  } else if (outcomeUnknown(error)) markStale(stack, now());
+  // Soon after a write, a refusal is most likely AWS catching up with it.
+  else if (isLag(error)) markStaleIf(stack, readableAt(stack, timings) <= now());
 }
 
-function deletionBlocked(error: unknown): Refusal | undefined {
+function causeOf(step: Step, error: unknown): unknown {
   const kind = errorKind(error);
-  if (kind !== 'notPermitted' && kind !== 'inUse') return undefined;
+  if (step.do !== 'deleteLoadBalancer' || (kind !== 'notPermitted' && kind !== 'inUse'))
+    return error;
   const cause =
     kind === 'inUse'
       ? 'Another AWS service, such as a VPC endpoint service, is using the load balancer. Detach it'

@@ -1,91 +1,46 @@
-import type { ServiceEvent } from '../../messages/replies.js';
+/** What every stage is given. Stages change `state` and AWS, and never the context itself. */
+
+import type { Observer } from '../../aws/observe.js';
+import { servicePermissions } from '../../lifecycle/permissions.js';
+import { isLeaving } from '../../lifecycle/phases.js';
+import type { Hold, RunReport } from '../../lifecycle/report.js';
+import type { Situation } from '../../lifecycle/situation.js';
+import { ownerOf } from '../../lifecycle/situation.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
-import type { ServiceRecord, ServiceState, Stack } from '../../model/records.js';
-import type { Policies, Problem } from '../../model/spec.js';
-import type { StackIdentity } from '../../model/tags.js';
+import { readPolicies } from '../../model/policies.js';
+import type { ServiceRecord } from '../../model/records.js';
+import type { Problem } from '../../model/spec.js';
+import { ownerTags } from '../../model/tags.js';
 import type { Run } from '../runtime/run.js';
-
-export type Lane = 'create' | 'writes' | 'targets';
-
-/** One reconcile of one Service, and what it has to tell the owner so far. */
-export interface Job {
-  run: Run<ServiceRecord>;
-  state: ServiceState;
-  service: ServiceSnapshot;
-  policies: Policies;
-  /** The Service no longer wants a load balancer. */
-  leaving: boolean;
-  /** These make the condition false. */
-  errors: Problem[];
-  warnings: Problem[];
-  /** Things that happened, each worth one Event. */
-  events: Omit<ServiceEvent, 'version'>[];
-  /** Why it is not ready yet, when nothing is wrong. */
-  waitingFor?: Problem;
-  /** The deletion protection that the Service asks for, '' if none. Absent: it cannot be told. */
-  protection?: string;
-  healthyPods?: string[];
-  /** It has no blueprint yet, and will act once a snapshot shows the finalizer. */
-  wantsFinalizer?: boolean;
-  /** The part of the API budget that this run draws on, and whether it had to wait for it. */
-  lane?: Lane;
-  queued?: boolean;
-  /** The claim still awaits its answer. */
-  claimPending?: boolean;
-  /** The revision of the claim that the shared key has been told of in this run. */
-  claimRevision?: number;
-  /** An audit was due and some stack could not be read yet. */
-  auditPostponed?: boolean;
-  /** The reason was a recent write. */
-  auditWaits?: boolean;
+export interface Context extends Situation {
+  readonly run: Run<ServiceRecord>;
 }
 
-export function stackIn(state: ServiceState, phase: Stack['phase']): Stack | undefined {
-  return state.stacks.find((stack) => stack.phase === phase);
+export function contextOf(run: Run<ServiceRecord>, service: ServiceSnapshot): Context {
+  const { record, state, settings, timings, now, scope } = run;
+  return {
+    ...{ run, service, record, state, settings, timings, now, identity: scope.identity },
+    policies: readPolicies(service),
+    leaving: isLeaving(record),
+    may: servicePermissions(run.may, record, run.cluster),
+  };
 }
 
-/** The stack whose hostname the Service shows, or last showed. */
-export function publishedStack({ stacks, hostnames }: ServiceState): Stack | undefined {
-  const hostname = hostnames.at(-1);
-  return hostname
-    ? stacks.find(({ view, takenBy }) => !takenBy && view.loadBalancer?.hostname === hostname)
-    : undefined;
+/** Schedules a retry, and adds what the Service's owner should hear of the error to `problems`. */
+export function fail({ run }: Context, problems: Problem[], error: unknown, doing: string): void {
+  const problem = run.failed(error, doing);
+  if (problem) problems.push(problem);
 }
 
-/** The stacks that follow the Service's edits. */
-export function tended(state: ServiceState): Stack[] {
-  return [stackIn(state, 'serving'), stackIn(state, 'incoming')].filter((s) => s !== undefined);
+/** Notes why work waits, and when to look again. */
+export function wait({ run }: Context, report: RunReport, hold: Hold, until?: number): void {
+  report.holds.add(hold);
+  run.requeueAt(until ?? run.now() + run.timings.waitPoll);
 }
 
-/** Whether its load balancer may be taking traffic, and so needs its targets kept current. */
-export function isLive({ phase, blocked }: Stack): boolean {
-  return phase === 'removing' ? blocked === true : phase !== 'retained';
-}
-
-/** False only once it is certain that the stack has no load balancer, or no listener on a shared one. */
-export function mayHaveBalancer({ view, unsure, resources, blueprint }: Stack): boolean {
-  const { host } = blueprint.spec;
-  const onRecord = resources.some(({ kind }) => kind === (host ? 'listener' : 'loadBalancer'));
-  const seen = host ? view.listeners.length > 0 : view.loadBalancer !== undefined;
-  return seen || (unsure === true && onRecord);
-}
-
-/** Something of the load balancer's earlier owner is still to be released. */
-export function owesEarlierOwner({ inheritedRules = [], takenFrom }: Stack): boolean {
-  return inheritedRules.length > 0 || takenFrom !== undefined;
-}
-
-/** Fairlead's part in the Service is coming to an end. */
-export function isEnding({ leaving, run }: Job): boolean {
-  return leaving || run.cluster?.mode === 'released';
-}
-
-export function ownerOf({ run, service }: Job, life: number): StackIdentity {
-  const { uid, namespace, name } = service;
-  return { ...run.scope.identity, uid, namespace, name, life };
-}
-
-export function fail(job: Job, error: unknown, doing: string, into = job.errors): void {
-  const problem = job.run.failed(error, doing);
-  if (problem) into.push(problem);
+export function observerFor(context: Context, life: number): Observer {
+  const { run, settings, now, timings } = context;
+  const tags = ownerTags(ownerOf(context, life));
+  const save = (): Promise<void> => run.save();
+  return { ownerTags: tags, cloud: run.cloud, vpcId: settings.vpcId, now, timings, save };
 }

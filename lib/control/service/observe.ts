@@ -1,110 +1,80 @@
-/**
- * When AWS is read. Changes are planned against what the ledger remembers, so they cost no reads.
- * A stack is read in an audit or when something leaves doubt, and never so soon after a write that
- * AWS could still be hiding it.
- */
-import type { Applier } from '../../aws/apply/context.js';
+/** Reads stacks from AWS where that is due, and never so soon after a write that AWS could hide it. */
+
 import { readLoadBalancer } from '../../aws/elb-reads.js';
-import { type Observer, observeStack } from '../../aws/observe.js';
+import { observeStack } from '../../aws/observe.js';
 import { nameTaken } from '../../aws/refusal.js';
-import { type Observed, sortedSet } from '../../model/observed.js';
+import type { Comparison } from '../../lifecycle/desired.js';
+import {
+  hasOpenIntent,
+  markRead,
+  markStale,
+  needsRead,
+  readableAt,
+} from '../../lifecycle/freshness.js';
+import { isManaged, isProvisioning, isRemoving } from '../../lifecycle/phases.js';
+import type { RunReport } from '../../lifecycle/report.js';
+import { isRepairPaused, mayRepair } from '../../lifecycle/situation.js';
 import type { Stack } from '../../model/records.js';
-import { ownerTags } from '../../model/tags.js';
-import { handOverGroup } from '../security-groups/deletion.js';
-import { fail, type Job, ownerOf } from './context.js';
+import type { Context } from './context.js';
+import { fail, observerFor, wait } from './context.js';
 
-export function observerFor(job: Job, life: number): Observer {
-  const { run } = job;
-  return {
-    ownerTags: ownerTags(ownerOf(job, life)),
-    cloud: run.cloud,
-    vpcId: run.settings.vpcId,
-    now: run.now,
-    timings: run.timings,
-    save: () => run.save(),
-  };
+export interface Reads {
+  comparisons: Map<Stack, Comparison | undefined>;
+  /** An audit is due, and waits for AWS to show the last write. */
+  auditWaits: boolean;
 }
 
-export function applierFor(job: Job, stack: Stack): Applier {
-  const { run, state, service } = job;
-  const owner = ownerOf(job, stack.life);
-  return {
-    ...observerFor(job, stack.life),
-    stack,
-    owner,
-    tagsChecked: new Set(),
-    async retire(group) {
-      await handOverGroup(run.scope, group, ownerTags(owner), [service.uid]);
-      state.retiring = sortedSet([...state.retiring, group.id ?? '']);
-    },
-  };
-}
-
-export function isPaused(job: Job, stack: Stack): boolean {
-  return job.policies.pauseRepair && stack.published === true && stack.phase !== 'removing';
-}
-
-/** What the ledger expected and what a read found. */
-export interface Comparison {
-  expected: Observed;
-  found: Observed;
-  /** The read followed a failed call while repair was paused, and was no audit. */
-  afterFailure?: boolean;
-}
-
-export async function refresh(job: Job, stack: Stack): Promise<Comparison | undefined> {
-  const { run, state } = job;
-  const { readLag, waitPoll } = run.timings;
-  const paused = isPaused(job, stack);
-  const unpaused = state.drift !== undefined && !paused && !run.settings.observeOnly;
-  const auditing =
-    (run.audit || state.auditWaits === true || unpaused) && stack.phase !== 'removing';
-  const intentOpen = stack.resources.some(({ id }) => !id);
-  const intentDue = intentOpen && (stack.observedAt ?? 0) + waitPoll <= run.now();
-  if (!auditing && !stack.unsure && !intentDue) return undefined;
-
-  const readableAt = (stack.wroteAt ?? 0) + readLag;
-  if (readableAt > run.now()) {
-    run.requeueAt(readableAt);
-    job.auditPostponed ||= auditing;
-    job.auditWaits ||= auditing;
-    return undefined;
+export async function observe(context: Context, report: RunReport): Promise<Reads> {
+  const { run, state, may, timings, now } = context;
+  const reads: Reads = { comparisons: new Map(), auditWaits: false };
+  for (const stack of state.stacks.filter(isManaged)) {
+    await pollProvisioning(context, stack);
+    const resumed = state.drift !== undefined && mayRepair(context, stack);
+    const auditing = (run.audit || state.auditWaits === true || resumed) && !isRemoving(stack);
+    if (!may.trustLedger || !(auditing || needsRead(stack, now(), timings))) continue;
+    if (readableAt(stack, timings) > now()) {
+      wait(context, report, auditing ? 'auditPending' : 'staleView', readableAt(stack, timings));
+      reads.auditWaits ||= auditing;
+      continue;
+    }
+    try {
+      reads.comparisons.set(stack, await readStack(context, report, stack, auditing));
+    } catch (error) {
+      if (auditing) report.holds.add('auditFailed');
+      fail(context, report.errors, error, 'read the load balancer');
+    }
   }
-  try {
-    const { view, resources, foreign, disowned } = await observeStack(
-      observerFor(job, stack.life),
-      stack,
-      stack.blueprint.spec.host,
-    );
-    const afterFailure = paused && stack.unsure === true && !stack.drifted;
-    const comparison =
-      (auditing && !stack.unsure) || afterFailure
-        ? { expected: stack.view, found: view, afterFailure }
-        : undefined;
-    // While repair is paused, changes go on being planned against what Fairlead last wrote.
-    if (paused && !stack.unsure && !intentOpen) return comparison;
-    Object.assign(stack, { view, resources, observedAt: run.now(), polledAt: run.now() });
-    stack.unsure = disowned.length > 0 || undefined;
-    stack.disowned = disowned.length > 0 ? disowned : undefined;
-    stack.drifted = true;
-    if (foreign[0] && stack.phase !== 'removing' && !stack.blueprint.spec.host)
-      fail(job, nameTaken(foreign[0]), 'create it');
-    return comparison;
-  } catch (error) {
-    job.auditPostponed ||= auditing;
-    fail(job, error, 'read the load balancer');
-    return undefined;
-  }
+  return reads;
 }
 
-export async function pollProvisioning(job: Job, stack: Stack): Promise<void> {
-  const { run } = job;
+export async function readStack(
+  context: Context,
+  report: RunReport,
+  stack: Stack,
+  auditing: boolean,
+): Promise<Comparison | undefined> {
+  const { host } = stack.blueprint.spec;
+  const found = await observeStack(observerFor(context, stack.life), stack, host);
+  const { view, resources, foreign, disowned } = found;
+  const paused = isRepairPaused(context, stack);
+  const afterFailure = paused && stack.unsure === true && !stack.drifted;
+  const telling = (auditing && !stack.unsure) || afterFailure;
+  const comparison = telling ? { expected: stack.view, found: view, afterFailure } : undefined;
+  // While repair is paused, changes go on being planned against what Fairlead last wrote.
+  if (paused && !stack.unsure && !hasOpenIntent(stack)) return comparison;
+  Object.assign(stack, { view, resources, polledAt: context.now() });
+  markRead(stack, context.now(), disowned);
+  if (foreign[0] && !isRemoving(stack) && !host)
+    fail(context, report.errors, nameTaken(foreign[0]), 'create it');
+  return comparison;
+}
+
+async function pollProvisioning({ run, timings, now }: Context, stack: Stack): Promise<void> {
   const live = stack.view.loadBalancer;
-  if (live?.state !== 'provisioning' || stack.phase === 'removing') return;
-  const { provisioningPoll, readLag, scaled } = run.timings;
-  if ((stack.polledAt ?? 0) + provisioningPoll > run.now() + scaled(500)) return;
-  stack.polledAt = run.now();
+  if (!live || !isProvisioning(stack)) return;
+  if ((stack.polledAt ?? 0) + timings.provisioningPoll > now() + timings.scaled(500)) return;
+  stack.polledAt = now();
   const found = await readLoadBalancer(run.cloud, live.name);
   if (found?.LoadBalancerArn === live.arn) live.state = found.State?.Code ?? live.state;
-  else if ((stack.wroteAt ?? 0) + readLag <= run.now()) stack.unsure = true;
+  else if (readableAt(stack, timings) <= now()) markStale(stack);
 }

@@ -1,10 +1,14 @@
 /** A Service's pods: what their gates mean, and where their addresses live. */
+
 import { readAddresses } from '../../aws/instances.js';
+import { isLive } from '../../lifecycle/phases.js';
+import type { RunReport } from '../../lifecycle/report.js';
 import type { EndpointSnapshot, SliceSnapshot } from '../../messages/snapshots.js';
 import type { AddressFacts, NodeInstance } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
 import { podsOf, takesTraffic } from '../../model/targets.js';
-import { fail, isLive, type Job } from './context.js';
+import type { Context } from './context.js';
+import { fail } from './context.js';
 
 function mapEndpoints(
   slices: SliceSnapshot[],
@@ -26,11 +30,11 @@ function withOwnGates(slices: SliceSnapshot[], inherited: string[]): SliceSnapsh
 }
 
 /**
- * When nodes go NotReady together their pods turn unready, and that news comes first. So if most
- * registered pods go at once, they stay for a moment, until the brake on nodes can speak.
+ * If most registered pods turn unready at once, they stay targets for a moment. Their nodes may have
+ * only lost the API server, which keeps them as targets too, but the report of the nodes comes later.
  */
-function withGrace(job: Job, slices: SliceSnapshot[]): SliceSnapshot[] {
-  const { run, state } = job;
+function withGrace(context: Context, slices: SliceSnapshot[]): SliceSnapshot[] {
+  const { run, state } = context;
   const groups = state.stacks.filter(isLive).flatMap(({ view }) => view.targetGroups);
   const registered = new Set(groups.flatMap(({ targets }) => targets.map(({ id }) => id)));
   const fallen = (endpoint: EndpointSnapshot): boolean =>
@@ -48,8 +52,11 @@ function withGrace(job: Job, slices: SliceSnapshot[]): SliceSnapshot[] {
   );
 }
 
-export function slicesOf(job: Job): SliceSnapshot[] {
-  return withGrace(job, withOwnGates(job.run.record.slices, job.state.adoption?.gates ?? []));
+export function prepareSlices(context: Context): SliceSnapshot[] {
+  return withGrace(
+    context,
+    withOwnGates(context.record.slices, context.state.adoption?.gates ?? []),
+  );
 }
 
 /**
@@ -57,16 +64,17 @@ export function slicesOf(job: Job): SliceSnapshot[] {
  * the node has no other, a new pod is taken to have it too; the audit looks at every one.
  */
 export async function locatePods(
-  job: Job,
+  context: Context,
+  report: RunReport,
   blueprints: Blueprint[],
   slices: SliceSnapshot[],
-  members: NodeInstance[],
+  instances: NodeInstance[],
 ): Promise<void> {
-  const { run, state } = job;
+  const { run, state } = context;
   const pods = new Map(
     blueprints.flatMap(({ spec }) => podsOf(spec, slices)).map((pod) => [pod.address, pod]),
   );
-  const nodes = new Map(pods.size > 0 ? members.map((member) => [member.name, member]) : []);
+  const nodes = new Map(pods.size > 0 ? instances.map((node) => [node.name, node]) : []);
   const nodeOf = ({ node }: EndpointSnapshot): NodeInstance | undefined => nodes.get(node ?? '');
   const known = state.addresses;
   const remembered = (pod: EndpointSnapshot): AddressFacts | undefined => {
@@ -79,11 +87,11 @@ export async function locatePods(
   };
 
   const unknown = [...pods.values()].filter((pod) => !remembered(pod));
-  const read = await readAddresses(run.cloud, run.settings, unknown, members, known).catch(
+  const read = await readAddresses(run.cloud, run.settings, unknown, instances, known).catch(
     (error) => {
       // A new pod must be placed before old ones leave; but if none is new, those that have gone can go.
       if (unknown.some(({ address }) => !known[address])) throw error;
-      fail(job, error, "look up the pods' security groups");
+      fail(context, report.errors, error, "look up the pods' security groups");
       return known;
     },
   );

@@ -1,85 +1,100 @@
 /**
  * Clusters in one account and region share AWS's API budget. Work runs at full speed until AWS
- * throttles some; from then on, work of that kind takes turns, at just under the refill rate, until
- * the queue has been empty for a minute. A change of pods never waits.
+ * throttles some. From then on each call of that bucket books a slot, at just under the refill
+ * rate, until the queue has been empty for a minute. A change of pods never waits.
  */
-import { KEEP, Ledger } from '../../ledger/ledger.js';
+
+import { KEEP } from '../../ledger/ledger.js';
+import type { Gated } from '../../lifecycle/gate.js';
+import { changesTargets } from '../../lifecycle/gate.js';
+import { isRemoving } from '../../lifecycle/phases.js';
+import type { Bucket, RunReport } from '../../lifecycle/report.js';
 import { PROGRESS } from '../../model/conditions.js';
-import type { Stack } from '../../model/records.js';
+import type { ServiceState, Stack } from '../../model/records.js';
 import type { Step } from '../../plan/steps.js';
-import type { Job, Lane } from './context.js';
+import type { Context } from './context.js';
+import { wait } from './context.js';
 
 /** Milliseconds a call. ELB refills 0.2 creates, 3 other writes and 4 registrations a second. */
-const SPACING: Record<Lane, number> = { create: 5050, writes: 350, targets: 280 };
+const SPACING: Record<Bucket, number> = { create: 5050, writes: 350, targets: 280 };
 
 /** How many calls may bunch up. The smallest of ELB's bursts is ten. */
 const SLACK_CALLS = 8;
 
-/** Below the longest delay of a queued key, so that turns do not bunch up at each sweep. */
+/** Below the longest delay of a queued key, so that slots do not bunch up at each sweep. */
 const LONGEST_WAIT_MS = 14 * 60_000;
 
 const ON_EC2: Step['do'][] = ['createFrontend', 'authorize', 'revoke', 'retireGroup'];
 
-function budgetOf({ run: { settings, scope } }: Job): Ledger {
-  return new Ledger(
-    scope.runtime.table,
-    `${settings.roleArn?.split(':')[4] ?? 'own'}#${settings.region}`,
-    'account',
-  );
+type Slot = NonNullable<ServiceState['turn']>;
+
+/** `next` is given the time at which the bucket has room again, and returns a later one to book it. */
+async function book(
+  { run, settings }: Context,
+  bucket: string,
+  next: (freeAt: number) => number | undefined,
+): Promise<void> {
+  const account = `${settings.roleArn?.split(':')[4] ?? 'own'}#${settings.region}`;
+  await run.scope.ledger.of(account, 'account').update('budget', (current) => {
+    const freeAt = next(current?.lanes[bucket] ?? Number.NEGATIVE_INFINITY);
+    if (freeAt === undefined) return KEEP;
+    return { ...current, lanes: { ...current?.lanes, [bucket]: freeAt } };
+  });
 }
 
-/** Undefined while the lane is not paced. */
-async function bookTurn(job: Job, lane: Lane, calls: number): Promise<Job['state']['turn']> {
-  const { now, timings } = job.run;
-  let turn: Job['state']['turn'];
-  await budgetOf(job).update('budget', (current) => {
-    const free = current?.lanes[lane] ?? Number.NEGATIVE_INFINITY;
-    turn = free + timings.patience < now() ? undefined : { lane, at: Math.max(now(), free) };
-    if (!turn) return KEEP;
-    const next = turn.at + timings.scaled(SPACING[lane] * calls);
-    return { ...current, lanes: { ...current?.lanes, [lane]: next } };
+/** Undefined while the bucket is not paced. */
+async function bookSlot(
+  context: Context,
+  bucket: Bucket,
+  calls: number,
+): Promise<Slot | undefined> {
+  const { now, timings } = context;
+  let slot: Slot | undefined;
+  await book(context, bucket, (freeAt) => {
+    const paced = freeAt + timings.patience >= now();
+    slot = paced ? { lane: bucket, at: Math.max(now(), freeAt) } : undefined;
+    return slot && slot.at + timings.scaled(SPACING[bucket] * calls);
   });
-  return turn;
+  return slot;
 }
 
 /**
- * Turns that came due behind a backlog arrive together. Were all let through, throttled calls would
- * hold the workers and make the next turns late too. So late ones are paced among themselves.
+ * Slots that came due behind a backlog arrive together. Were all let through, throttled calls would
+ * hold the workers and make the next slots late too. So late ones are paced among themselves.
  */
-async function keepsTurn(
-  job: Job,
-  lane: Lane,
+async function renewSlot(
+  context: Context,
+  bucket: Bucket,
   calls: number,
-  turn: { at: number },
-): Promise<boolean> {
-  const { now, timings } = job.run;
-  const spacing = timings.scaled(SPACING[lane]);
-  if (turn.at + SLACK_CALLS * spacing >= now()) return true;
-  const late = `late ${lane}`;
+  slot: Slot,
+): Promise<Slot | undefined> {
+  const { now, timings } = context;
+  const spacing = timings.scaled(SPACING[bucket]);
+  if (slot.at + SLACK_CALLS * spacing >= now()) return slot;
   let kept = false;
-  await budgetOf(job).update('budget', (current) => {
-    const free = Math.max(now(), current?.lanes[late] ?? 0);
-    kept = free <= now() + SLACK_CALLS * spacing;
-    if (!kept) return KEEP;
-    return { ...current, lanes: { ...current?.lanes, [late]: free + calls * spacing } };
+  await book(context, `late ${bucket}`, (freeAt) => {
+    kept = freeAt <= now() + SLACK_CALLS * spacing;
+    return kept ? Math.max(now(), freeAt) + calls * spacing : undefined;
   });
-  turn.at = now();
-  return kept;
+  return kept ? { ...slot, at: now() } : undefined;
 }
 
-/** Whether this run may make `calls` in the lane now. If not, it has a turn and will be run then. */
-export async function hasTurn(job: Job, lane: Lane, calls = 1): Promise<boolean> {
-  const { run, state } = job;
-  job.lane = lane;
-  if (state.turn?.lane === lane && !(await keepsTurn(job, lane, calls, state.turn)))
-    state.turn = undefined;
-  // Only a booked turn is kept: pacing may have begun by the time that the call is made.
-  if (state.turn?.lane !== lane) state.turn = await bookTurn(job, lane, calls);
-  if (!state.turn || state.turn.at <= run.now() + run.timings.scaled(500)) return true;
-  run.requeueAt(Math.min(state.turn.at, run.now() + LONGEST_WAIT_MS));
-  job.queued = true;
-  if (lane === 'create') {
-    job.waitingFor = {
+/** True if this run may make `calls` now. If not, it has a slot and will be run again then. */
+export async function acquireSlot(
+  context: Context,
+  report: RunReport,
+  bucket: Bucket,
+  calls = 1,
+): Promise<boolean> {
+  const { state, timings, now } = context;
+  report.bucket = bucket;
+  if (state.turn?.lane === bucket) state.turn = await renewSlot(context, bucket, calls, state.turn);
+  // Only a booked slot is kept: pacing may have begun by the time that the call is made.
+  if (state.turn?.lane !== bucket) state.turn = await bookSlot(context, bucket, calls);
+  if (!state.turn || state.turn.at <= now() + timings.scaled(500)) return true;
+  wait(context, report, 'rateLimit', Math.min(state.turn.at, now() + LONGEST_WAIT_MS));
+  if (bucket === 'create') {
+    report.progress = {
       reason: PROGRESS.queued,
       message: "Waiting for a turn: AWS limits how fast an account's load balancers are created.",
     };
@@ -87,43 +102,44 @@ export async function hasTurn(job: Job, lane: Lane, calls = 1): Promise<boolean>
   return false;
 }
 
-/** The steps that may run now: all of them, or only a change of pods. */
-export async function withinBudget(job: Job, stack: Stack, steps: Step[]): Promise<Step[]> {
-  const targets = steps.filter((step) => step.do === 'setTargets');
-  const writes = steps.filter((step) => step.do !== 'setTargets' && !ON_EC2.includes(step.do));
-  const pods = stack.blueprint.spec.targetType === 'ip';
-  let allowed = true;
-  if (steps.some((step) => step.do === 'createLoadBalancer'))
-    allowed = await hasTurn(job, 'create');
-  else if (writes.length > 0) allowed = await hasTurn(job, 'writes', writes.length);
-  else if (targets.length > 0 && !pods) {
-    const calls = targets
-      .flatMap(({ add, remove }) => [add, remove])
-      .filter(({ length }) => length > 0);
-    allowed = await hasTurn(job, 'targets', calls.length);
-  }
-  if (allowed) return steps;
-  const exists = (name: string): boolean =>
-    stack.view.targetGroups.some((group) => group.name === name);
-  return pods ? targets.filter(({ name }) => exists(name)) : [];
+/** The bucket that these steps draw on, and how many calls. */
+function costOf(steps: Step[], pods: boolean): [Bucket, number] | undefined {
+  if (steps.some((step) => step.do === 'createLoadBalancer')) return ['create', 1];
+  const writes = steps.filter((step) => !changesTargets(step) && !ON_EC2.includes(step.do));
+  if (writes.length > 0) return ['writes', writes.length];
+  const lists = steps.filter(changesTargets).flatMap(({ add, remove }) => [add, remove]);
+  if (pods || lists.length === 0) return undefined;
+  return ['targets', lists.filter(({ length }) => length > 0).length];
 }
 
-/** Starts the pacing if this run was throttled, and gives up a turn that has been used. */
-export async function settleTurn(job: Job): Promise<void> {
-  const { run, state, lane } = job;
+/** Lets all the steps through, or only a change of pods. */
+export async function withinRateLimit(
+  context: Context,
+  report: RunReport,
+  { blueprint, view }: Stack,
+  gated: Gated,
+): Promise<Gated> {
+  const pods = blueprint.spec.targetType === 'ip';
+  const cost = costOf(gated.run, pods);
+  if (!cost || (await acquireSlot(context, report, ...cost))) return gated;
+  const run = gated.run
+    .filter(changesTargets)
+    .filter(({ name }) => pods && view.targetGroups.some((group) => group.name === name));
+  return { run, held: [...gated.held, 'rateLimit'] };
+}
+
+/** Starts the pacing if this run was throttled, and gives up a slot that has been used. */
+export async function settleSlot(context: Context, { bucket, holds }: RunReport): Promise<void> {
+  const { run, state, timings } = context;
+  const queued = holds.has('rateLimit');
   const creating =
-    state.pending !== undefined ||
-    state.stacks.some((s) => s.phase !== 'removing' && !s.view.loadBalancer);
-  if (run.throttled || (!job.queued && !(state.turn?.lane === 'create' && creating)))
+    state.pending !== undefined || state.stacks.some((s) => !isRemoving(s) && !s.view.loadBalancer);
+  if (run.throttled || (!queued && !(state.turn?.lane === 'create' && creating)))
     state.turn = undefined;
-  // Where audits are stretched nearly all are overdue. Done in turns, they would take the whole budget.
-  run.outcome.paced = run.throttled || (job.queued && lane !== 'create');
-  if (!run.throttled || !lane) return;
-  const free = run.now() + run.timings.scaled(SPACING[lane]);
-  await budgetOf(job).update('budget', (current) =>
-    (current?.lanes[lane] ?? 0) >= free
-      ? KEEP
-      : { ...current, lanes: { ...current?.lanes, [lane]: free } },
-  );
-  run.requeueIn(run.timings.firstRetry);
+  // A large fleet's audits are nearly all overdue. Made in these slots, they would use up the budget.
+  run.outcome.paced = run.throttled || (queued && bucket !== 'create');
+  if (!run.throttled || !bucket) return;
+  const next = run.now() + timings.scaled(SPACING[bucket]);
+  await book(context, bucket, (freeAt) => (freeAt >= next ? undefined : next));
+  run.requeueIn(timings.firstRetry);
 }

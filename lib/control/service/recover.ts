@@ -1,16 +1,19 @@
 /** A Service's part of a resync: it puts what bears its tags back on record, and claims for it. */
 
+import type { RunReport } from '../../lifecycle/report.js';
+import { transition } from '../../lifecycle/transitions.js';
 import { canonicalJson } from '../../messages/hash.js';
 import { LBC_FINALIZER, PROVIDER_FINALIZER } from '../../messages/names.js';
 import { joinAccess } from '../../model/access.js';
 import { inferAccess } from '../../model/infer.js';
-import type { Adoption, Stack } from '../../model/records.js';
+import type { Adoption, Stack, TaggedResource } from '../../model/records.js';
 import { TAG } from '../../model/tags.js';
+import type { PlacedRule } from '../../plan/target-rules.js';
 import { adoptionOf } from '../adoption/begin.js';
-import { livesOf, rebuildStack } from '../resync/rebuild.js';
-import { syncClaim } from './claim.js';
-import { type Job, ownerOf } from './context.js';
-import { observerFor } from './observe.js';
+import { rebuildStack } from '../resync/rebuild.js';
+import type { Claim } from '../security-groups/claim.js';
+import { syncClaim } from '../security-groups/claim.js';
+import type { Context } from './context.js';
 
 /** What an edit of the Service would have changed. Targets come and go, so they prove nothing. */
 function shapeOf({
@@ -30,96 +33,68 @@ function shapeOf({
   ]);
 }
 
-export async function recover(job: Job): Promise<void> {
-  const { run, state, service } = job;
-  const { found } = run.record;
-  if (!found || state.recovered === found.resync) return;
-  const shared = (await run.scope.ledger.get('shared'))?.found;
-  const backendIds = (shared?.resources ?? [])
-    .filter(({ tags }) => tags[TAG.role] === 'backend')
-    .map(({ id }) => id);
+/** Returns the claim, if it made one. */
+export async function recover(context: Context, report: RunReport): Promise<Claim | undefined> {
+  const { run, state, record } = context;
+  state.stacks = state.stacks.filter(({ takenBy }) => !takenBy?.done);
+  if (!record.found || state.recovered === record.found.resync) return undefined;
+  const { resources = [], rules = [] } = (await run.scope.ledger.get('shared'))?.found ?? {};
+  await rebuildStacks(context, record.found.resources, {
+    backendIds: backendIdsOf(resources),
+    rules,
+  });
+  const claim = await syncClaim(context, report);
+  state.recovered = record.found.resync;
+  return claim;
+}
 
+export function backendIdsOf(found: TaggedResource[]): string[] {
+  return found.filter(({ tags }) => tags[TAG.role] === 'backend').map(({ id }) => id);
+}
+
+export async function rebuildStacks(
+  context: Context,
+  found: TaggedResource[],
+  { backendIds, rules }: { backendIds: string[]; rules: PlacedRule[] },
+): Promise<void> {
+  const { state, service, record } = context;
   const stacks: Stack[] = [];
-  const lives = new Set([...state.stacks.map(({ life }) => life), ...livesOf(found.resources)]);
+  const tagged = found.map(({ tags }) => Number(tags[TAG.life])).filter(Number.isInteger);
+  const lives = new Set([...state.stacks.map(({ life }) => life), ...tagged]);
   for (const life of [...lives].sort((a, b) => a - b)) {
     const known = state.stacks.find((stack) => stack.life === life);
-    // Its tags are changing hands, so they prove nothing.
+    // The tags of a stack that is being adopted are being rewritten, so they prove nothing.
     if (known?.takenBy || known?.adopting) {
       stacks.push(known);
       continue;
     }
-    const clues = { settings: run.settings, service, found: found.resources, backendIds, known };
-    const stack = await rebuildStack(observerFor(job, life), ownerOf(job, life), clues);
+    const stack = await rebuildStack(context, life, { found, backendIds, known });
     const intact = known && (shapeOf(known) === shapeOf(stack) || !stack.view.loadBalancer);
     if (intact) Object.assign(stack, { blueprint: known.blueprint, inferred: known.inferred });
-    if (!known && stack.view.loadBalancer) stack.phase = run.record.gone ? 'retained' : 'incoming';
-    stack.held = joinAccess(stack.held, inferAccess(stack.view, shared?.rules ?? [], backendIds));
+    stack.held = joinAccess(stack.held, inferAccess(stack.view, rules, backendIds));
     stacks.push(stack);
   }
-  state.stacks = stacks;
-  state.lives = Math.max(state.lives, ...lives);
-  if (!run.record.gone) assignPhases(job);
-  else if (state.hostnames.length === 0)
-    state.hostnames = stacks.flatMap(({ view }) => view.loadBalancer?.hostname ?? []);
-  const last = stacks.at(-1);
-  if (last && state.hostnames.length === 0 && !stacks.some(({ view }) => view.loadBalancer)) {
-    // Only parts are left: the load balancer that the Service shows was ours, and has been deleted.
-    state.hostnames = service.hostnames.map((hostname) => hostname.toLowerCase());
-    if (state.hostnames.length > 0) state.row ??= last.blueprint.spec.row;
-  }
-  recoverAdoption(job);
-  await syncClaim(job);
-  state.recovered = found.resync;
+  transition(state, {
+    on: 'rebuilt',
+    stacks,
+    shown: service.hostnames,
+    gone: record.gone === true,
+  });
+  state.adoption ??= inferAdoption(context);
 }
 
-function recoverAdoption({ state, service, policies }: Job): void {
+function inferAdoption({ state, service, policies }: Context): Adoption | undefined {
   const adopted = state.stacks.find(({ adopting }) => adopting);
   const from = adopted?.view.loadBalancer?.tags[TAG.adoptedFrom] as Adoption['from'] | undefined;
-  if (adopted && from) state.adoption ??= adoptionOf(from, adopted.life, adopted.view);
+  if (adopted && from) return adoptionOf(from, adopted);
 
   // That tag goes when the load balancer is replaced or deleted, and the old finalizer may not have.
   const last = state.stacks.at(-1);
-  const owed = [LBC_FINALIZER, PROVIDER_FINALIZER].some((each) =>
-    service.finalizers.includes(each),
+  const owed = service.finalizers.some(
+    (each) => each === LBC_FINALIZER || each === PROVIDER_FINALIZER,
   );
-  if (!last || !owed || !policies.adopt || state.hostnames.length === 0) return;
+  if (!last || !owed || !policies.adopt || state.hostnames.length === 0) return undefined;
   const controller =
     last.blueprint.spec.row === 'lbc' ? 'aws-load-balancer-controller' : 'cloud-provider-aws';
-  state.adoption ??= { ...adoptionOf(controller, last.life, last.view), heldBack: [] };
-}
-
-/** A Service that a resync took for gone is back: what was kept for it is its own again. */
-export function reclaim(job: Job): void {
-  const kept = job.state.stacks.filter(
-    ({ phase, inferred, published, takenBy }) =>
-      phase === 'retained' && inferred && !published && !takenBy,
-  );
-  if (kept.length === 0) return;
-  for (const stack of kept) Object.assign(stack, { phase: 'incoming', unsure: true });
-  assignPhases(job);
-}
-
-/** The load balancer that the Service shows is the one that serves. */
-function assignPhases({ state, service }: Job): void {
-  const standing = state.stacks.filter(({ view }) => view.loadBalancer);
-  const shown = standing.find(({ view }) =>
-    service.hostnames.includes(view.loadBalancer?.hostname ?? ''),
-  );
-  const unknown = standing.filter(({ phase, inferred }) => inferred && phase === 'incoming');
-  const recorded = standing.find(({ phase }) => phase === 'serving');
-  // A switch that the ledger has made, and the Service has not shown yet, stands.
-  const switched = shown?.phase === 'outgoing' && recorded;
-  const serving = switched ? recorded : (shown ?? recorded ?? unknown.at(-1));
-  if (!serving || (serving.phase !== 'incoming' && serving !== recorded)) return;
-
-  for (const stack of state.stacks.filter(
-    ({ phase }) => phase === 'serving' || phase === 'incoming',
-  )) {
-    const older = stack.view.loadBalancer ? 'outgoing' : 'removing';
-    stack.phase = stack === serving ? 'serving' : stack.life < serving.life ? older : 'incoming';
-  }
-  const hostname = serving.view.loadBalancer?.hostname ?? '';
-  serving.published = true;
-  state.row = serving.blueprint.spec.row;
-  state.hostnames = [...state.hostnames.filter((each) => each !== hostname), hostname];
+  return { ...adoptionOf(controller, last), heldBack: [] };
 }

@@ -1,65 +1,50 @@
+/** Deletes what the stack has on record. Its claim is released once its load balancer is gone. */
+
 import { tagsDisagree } from '../../aws/refusal.js';
-import { NO_ACCESS } from '../../model/access.js';
-import { PROTECTION } from '../../model/attributes.js';
+import { gateTeardown, teardownHolds } from '../../lifecycle/gate.js';
+import { forbiddenWrites } from '../../lifecycle/permissions.js';
+import type { RunReport } from '../../lifecycle/report.js';
+import { transition } from '../../lifecycle/transitions.js';
+import { mayHaveBalancer } from '../../model/balancer.js';
 import type { Stack } from '../../model/records.js';
 import { describeStep } from '../../plan/describe.js';
 import { planTeardown } from '../../plan/stack.js';
-import type { Step } from '../../plan/steps.js';
 import { applySteps } from './apply.js';
-import { fail, type Job, mayHaveBalancer } from './context.js';
-import { observeOnly } from './problems.js';
-import { withinBudget } from './rate-limit.js';
+import type { Context } from './context.js';
+import { fail } from './context.js';
+import { withinRateLimit } from './rate-limit.js';
+export async function tearDown(
+  context: Context,
+  report: RunReport,
+  stack: Stack,
+  protection: string | undefined,
+): Promise<void> {
+  const { run, state } = context;
+  const problems = context.leaving || stack.published ? report.errors : report.warnings;
+  const steps = planTeardown(stack.view, stack.resources);
+  problems.push(...forbiddenWrites(context.may, steps.map(describeStep)));
+  const holds = teardownHolds(context, stack);
+  for (const hold of holds) report.holds.add(hold);
+  if (holds.includes('tagsSettling')) run.requeueAt((stack.taggedAt ?? 0) + run.timings.readLag);
+  if (holds.length > 0) return;
 
-/** Protection is lifted only by the Service itself: by saying so, or by no longer asking for it. */
-function liftProtection({ protection }: Job, { view, blueprint }: Stack): Step[] {
-  const set = view.loadBalancer?.attributes[PROTECTION];
-  const lift = protection === 'false' ? set !== 'false' : protection === '' && set === 'true';
-  if (!lift || !view.loadBalancer || view.classic || blueprint.spec.host) return [];
-  const values = { [PROTECTION]: 'false' };
-  return [{ do: 'setAttributes', on: { type: 'loadBalancer' }, values, released: [] }];
-}
-
-/** Deletes what the stack has on record. Its claim is released once its load balancer is gone. */
-export async function tearDown(job: Job, stack: Stack): Promise<void> {
-  const { run } = job;
-  const problems = job.leaving || stack.published ? job.errors : job.warnings;
-  const all = planTeardown(stack.view, stack.resources);
-  if (run.settings.observeOnly && all.length > 0) problems.push(observeOnly(all.map(describeStep)));
-  if (run.settings.observeOnly || run.resyncing) return;
-  // Each delete checks the tags, which an adoption may only just have written.
-  const taggedBy = (stack.taggedAt ?? 0) + run.timings.readLag;
-  if (taggedBy > run.now()) return run.requeueAt(taggedBy);
-
-  const disowned = stack.disowned ?? [];
-  if (disowned.length > 0) fail(job, tagsDisagree(disowned), 'delete it', problems);
+  if (stack.disowned) fail(context, problems, tagsDisagree(stack.disowned), 'delete it');
   const live = stack.view.loadBalancer;
-  const subjectOf = (step: Step): string =>
-    `${'name' in step ? step.name : 'port' in step && step.port}`;
-  const steps = [
-    ...liftProtection(job, stack),
-    ...all.filter((step) => !disowned.includes(subjectOf(step))),
-  ];
-  const known = problems.length;
-  const untouchable = live !== undefined && disowned.includes(live.name);
-  const { done } = await applySteps(
-    job,
+  const gated = await withinRateLimit(
+    context,
+    report,
     stack,
-    untouchable ? [] : await withinBudget(job, stack, steps),
-    problems,
+    gateTeardown(stack, steps, protection),
   );
-
+  for (const hold of gated.held) report.holds.add(hold);
+  const { done, refused } = await applySteps(context, report, stack, gated.run, problems);
   if (done.some((step) => step.do === 'deleteLoadBalancer')) {
-    job.events.push({
-      type: 'Normal',
-      reason: 'DeletedLoadBalancer',
-      message: `Deleted ${live?.name}.`,
-    });
+    const message = `Deleted ${live?.name}.`;
+    report.events.push({ type: 'Normal', reason: 'DeletedLoadBalancer', message });
   }
-  if (!mayHaveBalancer(stack)) {
-    Object.assign(stack, { held: NO_ACCESS, blocked: undefined });
-    stack.view.loadBalancer = undefined;
-  } else if (live && !stack.blocked && (untouchable || problems.length > known)) {
-    stack.blocked = true;
+  if (!mayHaveBalancer(stack)) transition(state, { on: 'deleted', stack });
+  else if (live && !stack.blocked && (refused || stack.disowned?.includes(live.name))) {
+    transition(state, { on: 'deleteRefused', stack });
     run.requeueIn(0);
   }
 }

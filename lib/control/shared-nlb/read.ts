@@ -1,6 +1,5 @@
 /** An NLB made elsewhere, on which a Service asks to put its listeners. It writes nothing. */
 import type { Cloud } from '../../aws/cloud.js';
-import { readListeners } from '../../aws/elb-reads.js';
 import { readExisting } from '../../aws/inherited.js';
 import { Refusal } from '../../aws/refusal.js';
 import type { ClusterSettings } from '../../config/settings.js';
@@ -67,19 +66,4 @@ export function sharedNlbOf({ spec, placement }: Blueprint): SharedNlb {
     securityGroups: placement.securityGroupIds,
     subnetIds,
   };
-}
-
-export function portTaken(port: number, arn: string, by: string): Refusal {
-  return new Refusal(
-    'PortTaken',
-    `Port ${port} of ${nameInArn(arn)} is held by ${by}. Use another port, or another NLB.`,
-  );
-}
-
-/** A listener that is not this Service's is never overwritten. */
-export async function checkPortsAreFree(cloud: Cloud, arn: string, ports: number[]): Promise<void> {
-  const taken =
-    ports.length > 0 &&
-    (await readListeners(cloud, arn)).find(({ Port = 0 }) => ports.includes(Port));
-  if (taken) throw portTaken(taken.Port ?? 0, arn, "a listener that is not this Service's");
 }

@@ -1,6 +1,8 @@
 /** The inventory heals every lost message, in either direction, and is the only proof of absence. */
+
 import { markDue } from '../../../ledger/leases.js';
 import { KEEP } from '../../../ledger/ledger.js';
+import { isWanted } from '../../../lifecycle/phases.js';
 import { chunks } from '../../../messages/chunks.js';
 import { LIMITS } from '../../../messages/limits.js';
 import { isNewer, type ReportOf } from '../../../messages/reports.js';
@@ -89,7 +91,7 @@ async function trackAbsence(
   const isAbsent = (uid: string, record: ServiceRecord): boolean =>
     !listed.has(uid) && !record.gone && isNewer(stamp, record.stamp);
   const wouldDelete = ({ state }: ServiceRecord): boolean =>
-    !state.retain && state.stacks.some(({ phase }) => phase !== 'removing' && phase !== 'retained');
+    !state.retain && state.stacks.some(isWanted);
   const atStake = [...records].filter(([uid, each]) => isAbsent(uid, each) && wouldDelete(each));
 
   const next = (uid: string, record: ServiceRecord | undefined): ServiceRecord | typeof KEEP => {

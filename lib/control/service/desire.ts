@@ -1,0 +1,113 @@
+/** Works out what the Service asks for now, and which stack is to get it. */
+
+import type { Proposal } from '../../lifecycle/destination.js';
+import { destinationOf, exposureBy, proposalFor } from '../../lifecycle/destination.js';
+import { forbiddenWrites } from '../../lifecycle/permissions.js';
+import { stackIn } from '../../lifecycle/phases.js';
+import type { RunReport } from '../../lifecycle/report.js';
+import type { Situation } from '../../lifecycle/situation.js';
+import type { Destination } from '../../lifecycle/transitions.js';
+import { transition } from '../../lifecycle/transitions.js';
+import { FINALIZER } from '../../messages/names.js';
+import { PROTECTION } from '../../model/attributes.js';
+import { buildSpec } from '../../model/build-spec.js';
+import type { Blueprint, Problem } from '../../model/spec.js';
+import { beginAdoption } from '../adoption/begin.js';
+import { claimPorts } from '../shared-nlb/ports.js';
+import type { Lookups } from './blueprint.js';
+import { blueprintFor } from './blueprint.js';
+import type { Context } from './context.js';
+import { fail, wait } from './context.js';
+import { acquireSlot } from './rate-limit.js';
+
+export interface Desire {
+  /** Absent if the Service cannot be built, or its change may not start yet. */
+  change?: { blueprint: Blueprint; destination: Destination };
+  /** The deletion protection that the Service asks for: '' for none, absent if unknown. */
+  protection?: string;
+}
+
+export async function desire(context: Context, report: RunReport): Promise<Desire> {
+  if (!context.may.decide) return { protection: protectionOnLeaving(context) };
+  const hasBudget = (): Promise<boolean> => acquireSlot(context, report, 'create');
+  const free = await beginAdoption(context, report);
+  const { blueprint, protection } = free ? await takeBlueprint(context, report, hasBudget) : {};
+  context.state.pending = blueprint;
+  if (!blueprint) return { protection };
+
+  const { destination, consented, request, exposure } = propose(context, blueprint);
+  report.errors.push(...[request, exposure].filter((problem) => problem !== undefined));
+  if (!consented) report.holds.add('consent');
+  if (exposure) wait(context, report, 'oldBalancer');
+  const starts = consented && !exposure && mayBuild(context, report, destination);
+  return { change: starts ? { blueprint, destination } : undefined, protection };
+}
+
+/** Puts on record what was learnt on the way to the blueprint, and claims a shared NLB's ports for it. */
+export async function takeBlueprint(
+  context: Context,
+  report: RunReport,
+  hasBudget: Lookups['hasBudget'],
+): Promise<{ blueprint?: Blueprint; protection?: string }> {
+  const { run, state } = context;
+  const { spec, blueprint, placementWarnings, ...wanted } = await blueprintFor(context, {
+    cloud: run.cloud,
+    reread: run.audit || run.record.failingSince !== undefined,
+    failing: run.failingFor > run.timings.patience,
+    tooManyServices: run.cluster?.tooManyServices,
+    hasBudget,
+  });
+  report.errors.push(...wanted.errors);
+  report.warnings.push(...wanted.warnings);
+  if (wanted.retry) run.retryLater();
+  const serving = stackIn(state, 'serving');
+  if (serving && wanted.observed) serving.view = wanted.observed;
+  if (state.adoption && wanted.deferred) state.adoption.heldBack = wanted.deferred;
+  state.placementWarnings = placementWarnings ?? state.placementWarnings;
+
+  const protection = spec && (spec.attributes[PROTECTION] ?? '');
+  try {
+    if (wanted.failure) throw wanted.failure;
+    if (blueprint && placementWarnings) await claimPorts(context, blueprint.spec);
+    if (blueprint) report.warnings.push(...(state.placementWarnings ?? []));
+    return { blueprint, protection };
+  } catch (error) {
+    fail(context, report.errors, error, 'look up what the Service refers to');
+    return { protection };
+  }
+}
+
+/** Drops a replacement that the blueprint makes needless, and says where the blueprint would go. */
+export function propose(
+  situation: Situation,
+  blueprint: Blueprint,
+): Proposal & { destination: Destination; exposure?: Problem } {
+  const { state } = situation;
+  const proposal = proposalFor(situation, blueprint);
+  state.outageAnnounced = proposal.outageAnnounced;
+  if (proposal.dropped) transition(state, { on: 'replacementDropped', stack: proposal.dropped });
+  const destination = destinationOf(state, proposal.replacement);
+  return { ...proposal, destination, exposure: exposureBy(state, blueprint) };
+}
+
+/** Nothing is created, or even claimed, until a snapshot shows the finalizer. */
+function mayBuild({ may, service }: Context, report: RunReport, destination: Destination): boolean {
+  if ('into' in destination) return true;
+  const forbidden = forbiddenWrites(may, ['create the load balancer']);
+  report.errors.push(...forbidden);
+  if (forbidden.length === 0 && service.finalizers.includes(FINALIZER)) return true;
+  report.holds.add(forbidden.length > 0 ? 'observeOnly' : 'finalizer');
+  return false;
+}
+
+/** A Service on its way out can still ask for its deletion protection to be lifted. */
+export function protectionOnLeaving(situation: Situation): string | undefined {
+  const { leaving, service, settings, state } = situation;
+  const existing = state.stacks.find(({ view }) => view.loadBalancer)?.blueprint;
+  if (!leaving || !existing) return undefined;
+  const options = { row: existing.spec.row, settings, existing };
+  const { value } = buildSpec({ ...service, type: 'LoadBalancer' }, options);
+  // The edit that changes the type often drops the annotations too, which asks for nothing.
+  const none = service.type === 'LoadBalancer' ? '' : undefined;
+  return value && (value.attributes[PROTECTION] ?? none);
+}

@@ -1,0 +1,150 @@
+/** Plans each stack, and takes the steps that the gate lets through. */
+
+import { tagsDisagree } from '../../aws/refusal.js';
+import type { Comparison, DesiredTargets, Granted } from '../../lifecycle/desired.js';
+import {
+  covers,
+  desiredOf,
+  drainDeadlines,
+  driftOf,
+  unadmittedPorts,
+} from '../../lifecycle/desired.js';
+import { markUndrifted } from '../../lifecycle/freshness.js';
+import type { GateFacts } from '../../lifecycle/gate.js';
+import { changesSubnets, changesTargets, gate } from '../../lifecycle/gate.js';
+import { forbiddenWrites } from '../../lifecycle/permissions.js';
+import { isLive, isRemoving, isServing, takesEdits } from '../../lifecycle/phases.js';
+import type { RunReport } from '../../lifecycle/report.js';
+import { mayRepair } from '../../lifecycle/situation.js';
+import type { Notice } from '../../lifecycle/transitions.js';
+import { sortedSet, without } from '../../model/observed.js';
+import type { Stack } from '../../model/records.js';
+import { describeStep, someOf } from '../../plan/describe.js';
+import { planStack } from '../../plan/stack.js';
+import type { Desired, Step } from '../../plan/steps.js';
+import { applySteps } from './apply.js';
+import type { Claimed } from './claim.js';
+import type { Context } from './context.js';
+import { fail, wait } from './context.js';
+import type { Desire } from './desire.js';
+import type { Reads } from './observe.js';
+import { withinRateLimit } from './rate-limit.js';
+import { reportTargets } from './targets.js';
+import { tearDown } from './teardown.js';
+
+/** Returns the stacks that now match their blueprints. */
+export async function execute(
+  context: Context,
+  report: RunReport,
+  observed: Reads,
+  { protection }: Desire,
+  { claim, targetsOf }: Claimed,
+): Promise<Set<Stack>> {
+  const { state } = context;
+  // Removals come first, since a new stack may need the name or the addresses of an old one.
+  for (const stack of state.stacks.filter(isRemoving))
+    await tearDown(context, report, stack, protection);
+  const settled = new Set<Stack>();
+  for (const stack of state.stacks.filter(isLive)) {
+    const targets = targetsOf(stack.blueprint);
+    const desired = desiredOf(context, stack, targets, claim);
+    noteDrift(context, report, stack, desired, observed.comparisons.get(stack));
+    const matches = await converge(context, report, stack, desired, {
+      auditWaits: observed.auditWaits,
+      hasBackendGroup: claim.backendId !== undefined,
+      unadmittedPorts: unadmittedPorts(desired, targets),
+    });
+    if (matches && narrowAccess(context, stack, desired, targets, claim)) settled.add(stack);
+    if (isServing(stack)) reportTargets(context, report, targets);
+    if (!stack.inferred && !covers(claim, targets.access)) wait(context, report, 'claimPending');
+  }
+  return settled;
+}
+
+export function noteDrift(
+  context: Context,
+  report: RunReport,
+  stack: Stack,
+  desired: Desired,
+  comparison: Comparison | undefined,
+): void {
+  const drift = comparison ? driftOf(desired, comparison) : [];
+  // An edit that failed is not drift, and must go on.
+  if (comparison?.afterFailure && drift.length === 0) markUndrifted(stack);
+  if (!comparison || comparison.afterFailure || !isServing(stack) || stack.inferred) return;
+  const repairing = mayRepair(context, stack);
+  context.state.drift = drift.length > 0 && !repairing ? drift : undefined;
+  if (drift.length === 0) return;
+  context.run.scope.log('warn', 'Drift found', { reason: 'Drift', drift });
+  const message = `The load balancer was changed outside Fairlead. Repairing it: ${someOf(drift)}.`;
+  if (repairing) report.events.push({ type: 'Warning', reason: 'DriftRepaired', message });
+}
+
+/** True when AWS now matches `desired`. */
+async function converge(
+  context: Context,
+  report: RunReport,
+  stack: Stack,
+  desired: Desired,
+  facts: GateFacts,
+): Promise<boolean> {
+  const { run, state, timings, now } = context;
+  const plan = planStack(desired, stack.view, stack.resources);
+  const gated = await withinRateLimit(context, report, stack, gate(context, stack, plan, facts));
+  const { held } = gated;
+  if (plan.steps.length > 0 || plan.waitsForAws) for (const hold of held) report.holds.add(hold);
+  if (held.includes('observeOnly')) {
+    report.warnings.push(...forbiddenWrites(context.may, plan.steps.map(describeStep)));
+    return false;
+  }
+  if (stack.disowned) fail(context, report.errors, tagsDisagree(stack.disowned), 'change it');
+  if (held.includes('repairPaused')) state.drift = plan.steps.map(describeStep).slice(0, 20);
+
+  const problems = takesEdits(stack) ? report.errors : report.warnings;
+  const { complete, done } = await applySteps(context, report, stack, gated.run, problems);
+  report.events.push(...announce(stack, done));
+  if (done.some(changesSubnets))
+    stack.subnetsSettleAt = held.includes('zoneSettling') ? now() + timings.zoneSettle : undefined;
+  if (stack.subnetsSettleAt && stack.subnetsSettleAt > now()) run.requeueAt(stack.subnetsSettleAt);
+  if (!complete || held.length > 0 || stack.unsure) return false;
+
+  markUndrifted(stack);
+  Object.assign(stack, { subnetsSettleAt: undefined, warmed: undefined, listWeights: undefined });
+  if (done.length === plan.steps.length) stack.tagKeys = Object.keys(desired.spec.tags);
+  return true;
+}
+
+/** Gives up the access that the stack no longer uses. True if it has all that it requires. */
+function narrowAccess(
+  context: Context,
+  stack: Stack,
+  desired: Desired,
+  { selection, access }: DesiredTargets,
+  claim: Granted,
+): boolean {
+  if (!selection) return false;
+  const granted = without(access.grants, claim.granted).length === 0;
+  const { steps } = planStack({ ...desired, targets: selection.byPort }, stack.view);
+  const leftovers = steps.filter(changesTargets).some(({ remove }) => remove.length > 0);
+  if (leftovers || !(granted || claim.refusal)) return granted;
+  // Rules made before the cluster was told to leave security groups alone stay until the Service goes.
+  let kept = stack.held.grants;
+  if (context.settings.manageTargetRules) {
+    const deadlines = drainDeadlines(context, stack, access);
+    stack.drainingUntil = deadlines.length > 0 ? Object.fromEntries(deadlines) : undefined;
+    for (const [, until] of deadlines) context.run.requeueAt(until);
+    kept = deadlines.map(([rule]) => rule);
+  }
+  stack.held = { ...access, grants: sortedSet([...access.grants, ...kept]) };
+  return granted;
+}
+
+function announce({ view, published }: Stack, done: Step[]): Notice[] {
+  const changes = done.filter((step) => !changesTargets(step));
+  const name = view.loadBalancer?.name;
+  if (changes.some((step) => step.do === 'createLoadBalancer'))
+    return [{ type: 'Normal', reason: 'CreatedLoadBalancer', message: `Created ${name}.` }];
+  if (changes.length === 0 || !published || !name) return [];
+  const message = `Updated ${name}: ${someOf(changes.map(describeStep))}.`;
+  return [{ type: 'Normal', reason: 'UpdatedLoadBalancer', message }];
+}

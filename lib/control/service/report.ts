@@ -1,0 +1,114 @@
+/** The last stage, which runs whatever became of the others: when to come back, and the reply. */
+
+import { clip } from '../../lifecycle/condition.js';
+import { hasOpenIntent, readableAt } from '../../lifecycle/freshness.js';
+import { isManaged, isProvisioning, isWanted, owesEarlierOwner } from '../../lifecycle/phases.js';
+import type { RunReport } from '../../lifecycle/report.js';
+import { HOLDS } from '../../lifecycle/report.js';
+import { eventsOfReplying, lastingWarnings, statusOf } from '../../lifecycle/status.js';
+import type { Notice } from '../../lifecycle/transitions.js';
+import { transition } from '../../lifecycle/transitions.js';
+import { hashOf, sameValue } from '../../messages/hash.js';
+import { FINALIZER } from '../../messages/names.js';
+import { isTamperedWith } from '../concern.js';
+import type { Context } from './context.js';
+import { settleSlot } from './rate-limit.js';
+
+const EVENTS_KEPT = 10;
+const LONGEST_EVENT = 1000;
+
+export async function deliver(context: Context, report: RunReport): Promise<void> {
+  const { run, state } = context;
+  await settleSlot(context, report);
+  scheduleNext(context, report);
+  const held = [...report.holds];
+  if (held.length > 0)
+    run.scope.log('info', `Waiting: ${held.map((hold) => HOLDS[hold]).join('; ')}`, { held });
+
+  report.warnings.push(...lastingWarnings(state));
+  for (const event of eventsOfReplying(context)) transition(state, event);
+  if (await recordReply(context, report)) await sendReply(context);
+}
+
+function scheduleNext(context: Context, { holds, claimAnswered }: RunReport): void {
+  const { run, state, timings, now } = context;
+  for (const stack of state.stacks.filter(isManaged)) {
+    if (isProvisioning(stack)) run.requeueAt((stack.polledAt ?? now()) + timings.provisioningPoll);
+    if (hasOpenIntent(stack)) run.requeueIn(timings.waitPoll);
+    // After a failure the backoff says when to look, or a lasting fault would be read without pause.
+    if (stack.unsure && !run.outcome.failed)
+      run.requeueAt(Math.max(now() + timings.firstRetry, readableAt(stack, timings)));
+  }
+  // The answer to a claim that has only narrowed wakes nobody.
+  const claimPending = claimAnswered === false;
+  if (claimPending && state.stacks.some(owesEarlierOwner)) run.requeueIn(timings.healthPoll);
+  if (claimPending || state.retiring.length > 0) run.requeueIn(timings.waitPoll);
+  const postponed = holds.has('auditPending') || holds.has('auditFailed');
+  const audited = (run.audit || state.auditWaits === true) && !postponed;
+  run.scheduleAudit(state.stacks.some(isWanted), audited);
+  state.auditWaits = holds.has('auditPending') || undefined;
+}
+
+/** False for a Service to which Fairlead has never had anything to say. */
+async function recordReply(context: Context, report: RunReport): Promise<boolean> {
+  const { run, state, service, record } = context;
+  const { until, ...status } = statusOf(context, report, run.interrupted);
+  if (until) run.requeueAt(until);
+  const news = [...report.events, ...recordProblems(context, report)];
+  const before = state.reply;
+  if (
+    !before &&
+    !status.condition &&
+    !service.finalizers.includes(FINALIZER) &&
+    !service.leftMarked
+  )
+    return false;
+  const unchanged = before && news.length === 0 && sameValue(before, { ...before, ...status });
+  if (unchanged && record.applied <= before.version) return true;
+
+  // From the clock too, so that replies from a rebuilt ledger are still the newest.
+  const version = Math.max((before?.version ?? 1) + 1, record.applied + 1, Math.floor(run.now()));
+  const fresh = news.map((event) => ({
+    ...event,
+    message: clip(event.message, LONGEST_EVENT),
+    version,
+  }));
+  const unseen = (before?.events ?? []).filter((event) => event.version > record.applied);
+  const events = [...unseen, ...fresh].slice(-EVENTS_KEPT);
+  const { uid, namespace, name } = service;
+  state.reply = { kind: 'service', uid, namespace, name, version, ...status, events };
+  await run.save();
+  return true;
+}
+
+/** Returns an Event for each problem that is new: one when it arises, and none for each retry. */
+function recordProblems({ run, state, may }: Context, { errors, warnings }: RunReport): Notice[] {
+  const problems = new Map([...errors, ...warnings].map((p) => [hashOf([p.reason, p.message]), p]));
+  const fresh = [...problems].filter(([hash]) => !state.warned.includes(hash));
+  // A run that was cut short has not seen everything.
+  const kept = run.interrupted || !may.trustLedger ? state.warned.slice(-50) : [];
+  state.warnings =
+    warnings.length > 0
+      ? warnings.slice(0, EVENTS_KEPT).map(({ reason, message }) => ({ reason, message }))
+      : undefined;
+  state.warned = [...new Set([...kept, ...problems.keys()])];
+  return fresh
+    .slice(0, EVENTS_KEPT)
+    .map(([, { reason, message }]) => ({ type: 'Warning', reason, message }));
+}
+
+async function sendReply({ run, state, record, service }: Context): Promise<void> {
+  const { reply } = state;
+  if (!reply || (state.sentVersion === reply.version && !isTamperedWith(record))) return;
+  await run.scope.reply(reply);
+  state.sentVersion = reply.version;
+  const { version, finalizer, hostname, condition } = reply;
+  run.scope.log('info', 'Reply sent', {
+    serviceName: `${service.namespace}/${service.name}`,
+    stamp: record.stamp,
+    replyVersion: version,
+    finalizer,
+    hostname,
+    condition,
+  });
+}

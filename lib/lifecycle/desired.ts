@@ -1,0 +1,119 @@
+/** What a stack should be just now: its blueprint, with the targets that its claim lets in. */
+
+import { rulesFor, stillAllowed } from '../model/access.js';
+import { frontendGroupName } from '../model/names.js';
+import type { Observed, Target } from '../model/observed.js';
+import { targetKey, without } from '../model/observed.js';
+import type { ClaimRecord, RequiredAccess, Stack } from '../model/records.js';
+import type { StackIdentity } from '../model/tags.js';
+import type { Selection } from '../model/targets.js';
+import { describeStep } from '../plan/describe.js';
+import { targetGroupFor } from '../plan/listeners.js';
+import { planStack } from '../plan/stack.js';
+import type { Desired } from '../plan/steps.js';
+import type { Situation } from './situation.js';
+import { ownerOf } from './situation.js';
+
+const DEFAULT_DRAIN_SECONDS = 300;
+
+/** A blueprint's targets, and the access that they require. */
+export interface DesiredTargets {
+  /** Absent while the nodes are unknown. */
+  selection?: Selection;
+  access: RequiredAccess;
+}
+
+export type Granted = Pick<ClaimRecord, 'granted' | 'backendId' | 'refusal'>;
+
+export function covers({ granted, backendId }: Granted, access: RequiredAccess): boolean {
+  const hasBackend = !access.backend || backendId !== undefined;
+  return hasBackend && without(access.grants, granted).length === 0;
+}
+
+export function desiredOf(
+  situation: Situation,
+  stack: Stack,
+  targets: DesiredTargets,
+  claim: Granted,
+): Desired {
+  const owner = ownerOf(situation, stack.life);
+  return {
+    ...stack.blueprint,
+    owner,
+    frontendName: frontendGroupName(owner, stack.frontends),
+    backendId: claim.backendId,
+    targets: admittedTargets(owner, stack, targets, claim),
+    tagKeys: stack.tagKeys,
+    listWeights: stack.listWeights,
+    warmed: stack.warmed,
+    rulesPerGroup: situation.settings.rulesPerSecurityGroup,
+  };
+}
+
+/** A target goes in once its security group admits the load balancer. Until then, none is taken out. */
+function admittedTargets(
+  owner: StackIdentity,
+  { blueprint, view }: Stack,
+  { selection, access }: DesiredTargets,
+  claim: Granted,
+): Map<number, Target[]> | undefined {
+  const awaited = new Set(without(access.grants, claim.granted));
+  if (!selection || awaited.size === 0) return selection?.byPort;
+  return new Map(
+    blueprint.spec.listeners.map((listener) => {
+      const present =
+        view.classic?.targets.map(({ id }) => ({ id, port: listener.targetGroup.port })) ??
+        targetGroupFor({ owner, spec: blueprint.spec }, view, listener).group?.targets ??
+        [];
+      const wanted = selection.byPort.get(listener.port) ?? [];
+      const admitted = wanted.filter(
+        (target) => !rulesFor(blueprint, listener, target).some((rule) => awaited.has(rule)),
+      );
+      // A refusal may last, so then those that have left do go, as long as some target remains.
+      const kept =
+        claim.refusal && admitted.length > 0
+          ? without(present, without(present, wanted, targetKey), targetKey)
+          : present;
+      return [listener.port, [...admitted, ...without(kept, admitted, targetKey)]];
+    }),
+  );
+}
+
+export function unadmittedPorts(
+  { spec, targets }: Desired,
+  { selection }: DesiredTargets,
+): number[] {
+  return spec.listeners
+    .map(({ port }) => port)
+    .filter((port) => !targets?.get(port)?.length && selection?.byPort.get(port)?.length !== 0);
+}
+
+/** A security group whose last target has left keeps its rule until that target's connections have drained. */
+export function drainDeadlines(
+  { timings, now }: Situation,
+  { blueprint, held, drainingUntil, deregisteredAt = Number.NEGATIVE_INFINITY }: Stack,
+  access: RequiredAccess,
+): [rule: string, until: number][] {
+  const delays = blueprint.spec.listeners.map(({ targetGroup }) =>
+    Number(targetGroup.attributes['deregistration_delay.timeout_seconds'] ?? DEFAULT_DRAIN_SECONDS),
+  );
+  // Each deadline is set once, or pods that never stop changing would renew it for ever.
+  const fresh = deregisteredAt + timings.scaled(Math.max(...delays) * 1000);
+  return stillAllowed(blueprint, without(held.grants, access.grants))
+    .map((rule): [string, number] => [rule, drainingUntil?.[rule] ?? fresh])
+    .filter(([, until]) => until > now());
+}
+
+/** What the ledger expected and what a read found. */
+export interface Comparison {
+  expected: Observed;
+  found: Observed;
+  /** The read followed a failed call while repair was paused, and was no audit. */
+  afterFailure?: boolean;
+}
+
+/** The steps that are needed only because AWS is not as Fairlead left it. */
+export function driftOf(desired: Desired, { expected, found }: Comparison): string[] {
+  const stepsFor = (view: Observed): string[] => planStack(desired, view).steps.map(describeStep);
+  return without(stepsFor(found), stepsFor(expected)).slice(0, 20);
+}

@@ -1,0 +1,142 @@
+/** A plan and permissions become the steps to run now, and a named reason for whatever waits. */
+
+import { usesBackend } from '../model/access.js';
+import { PROTECTION } from '../model/attributes.js';
+import { balancerOf } from '../model/balancer.js';
+import type { Stack } from '../model/records.js';
+import { CLASSIC_INSTANCES } from '../plan/classic.js';
+import type { Plan, Step, StepOf } from '../plan/steps.js';
+import type { Permissions, ServicePermissions } from './permissions.js';
+import { takesEdits } from './phases.js';
+import type { Hold } from './report.js';
+import type { Situation } from './situation.js';
+import { isRepairPaused } from './situation.js';
+
+/** With nothing `held`, AWS matches the plan once `run` is done. */
+export interface Gated {
+  run: Step[];
+  held: Hold[];
+}
+
+export interface GateFacts {
+  /** An audit is due, and waits for AWS to show the last write. */
+  auditWaits: boolean;
+  hasBackendGroup: boolean;
+  /** Ports that have no targets only because none is let in yet. */
+  unadmittedPorts: number[];
+}
+
+/** A stale picture of AWS could make these cut a path that is in use. */
+const NEEDS_CERTAINTY: Step['do'][] = ['revoke', 'retireGroup', 'deleteTargetGroup'];
+
+export const changesTargets = (step: Step): step is StepOf<'setTargets'> =>
+  step.do === 'setTargets';
+
+export const changesSubnets = (step: Step): boolean =>
+  ['setSubnets', 'attachSubnet', 'detachSubnet'].includes(step.do);
+
+const those = (holds: Partial<Record<Hold, unknown>>): Hold[] =>
+  (Object.keys(holds) as Hold[]).filter((hold) => holds[hold]);
+
+export function gate(situation: Situation, stack: Stack, plan: Plan, facts: GateFacts): Gated {
+  const { may, timings } = situation;
+  if (!may.write) return { run: [], held: ['observeOnly'] };
+  const waits = those({ staleView: stack.unsure, awsPending: plan.waitsForAws });
+  const freezes = targetsOnlyBecause(situation, stack, plan.steps, facts);
+  if (freezes.length > 0) {
+    const whole = plan.steps.every(changesTargets) && may.trustLedger && !stack.inferred;
+    return {
+      run: targetSteps(may, stack, plan.steps),
+      held: [...(whole ? [] : freezes), ...waits],
+    };
+  }
+  // A zone takes minutes to leave or to come into service, and the others must serve meanwhile.
+  const settling = (stack.subnetsSettleAt ?? 0) > situation.now() + timings.scaled(500);
+  const laterZones = plan.steps.filter(changesSubnets).slice(settling ? 0 : 1);
+  const steps = plan.steps.filter((step) => !laterZones.includes(step));
+  const held = [...those({ zoneSettling: laterZones.length > 0 }), ...waits];
+  return { run: stack.unsure ? withoutRemovals(steps) : steps, held };
+}
+
+/** Each of these stops every step but a change of targets. */
+function targetsOnlyBecause(
+  situation: Situation,
+  stack: Stack,
+  steps: Step[],
+  { auditWaits, hasBackendGroup, unadmittedPorts }: GateFacts,
+): Hold[] {
+  return those({
+    resync: !situation.may.trustLedger,
+    absent: situation.record.absentSince !== undefined,
+    repairPaused: isRepairPaused(situation, stack) && stack.drifted && !steps.every(changesTargets),
+    tagsChanged: stack.disowned,
+    noValidBlueprint: stack.inferred,
+    superseded: !takesEdits(stack),
+    // An audit cannot read AWS soon after a write, so a stream of edits must stop for it.
+    auditPending: auditWaits && stack.published && !stack.unsure,
+    noBackendGroup: usesBackend(stack.blueprint) && !hasBackendGroup,
+    targetsNotAdmitted: steps.some(
+      (step) => step.do === 'modifyListener' && unadmittedPorts.includes(step.listener.port),
+    ),
+  });
+}
+
+/** The target changes of target groups that exist and are certainly Fairlead's. */
+function targetSteps(may: ServicePermissions, stack: Stack, steps: Step[]): Step[] {
+  const { view, inferred, disowned, blueprint } = stack;
+  // An inferred blueprint does not know which nodes the Service selects.
+  if (inferred && blueprint.spec.targetType === 'instance') return [];
+  return steps.filter(changesTargets).flatMap((step) => {
+    const exists =
+      step.name === CLASSIC_INSTANCES
+        ? view.classic
+        : view.targetGroups.some(({ name }) => name === step.name);
+    if (!exists || disowned?.includes(step.name)) return [];
+    if (may.removeTargets && !inferred) return { ...step, essential: false };
+    return step.add.length > 0 ? { ...step, remove: [], essential: false } : [];
+  });
+}
+
+/** Also stops where a later step counts on the room that a removal makes. */
+function withoutRemovals(steps: Step[]): Step[] {
+  const makesRoom = steps.findIndex(
+    (step, index) =>
+      (step.do === 'revoke' && steps.slice(index).some((later) => later.do === 'authorize')) ||
+      (step.do === 'deleteTargetGroup' && steps[index + 1]?.do === 'createTargetGroup'),
+  );
+  const usable = makesRoom < 0 ? steps : steps.slice(0, makesRoom);
+  return usable.filter((step) => !NEEDS_CERTAINTY.includes(step.do));
+}
+
+/** Why a stack's deletion may not start at all. */
+export function teardownHolds({ may, timings, now }: Situation, { taggedAt = 0 }: Stack): Hold[] {
+  // Each delete checks the tags, which an adoption may only just have written.
+  const tagsSettling = may.remove && taggedAt + timings.readLag > now();
+  return those({ observeOnly: !may.write, resync: !may.trustLedger, tagsSettling });
+}
+
+/** What keeps every edit in the cluster waiting. */
+export function clusterHolds({ write, manage, trustLedger }: Permissions): Hold[] {
+  return those({ observeOnly: !write, released: !manage, resync: !trustLedger });
+}
+
+/** `protection` is the deletion protection that the Service asks for: '' for none, absent if unknown. */
+export function gateTeardown(stack: Stack, steps: Step[], protection?: string): Gated {
+  const { view, disowned = [] } = stack;
+  const held = those({ tagsChanged: disowned.length > 0 });
+  if (view.loadBalancer && disowned.includes(view.loadBalancer.name)) return { run: [], held };
+  const subjectOf = (step: Step): string =>
+    `${'name' in step ? step.name : 'port' in step && step.port}`;
+  const own = steps.filter((step) => !disowned.includes(subjectOf(step)));
+  return { run: [...liftProtection(stack, protection), ...own], held };
+}
+
+/** Protection is lifted only by the Service itself: by saying so, or by no longer asking for it. */
+function liftProtection(stack: Stack, protection?: string): Step[] {
+  const live = balancerOf(stack)?.kind === 'nlb' ? stack.view.loadBalancer : undefined;
+  const set = live?.attributes[PROTECTION];
+  const lift = protection === 'false' ? set !== 'false' : protection === '' && set === 'true';
+  if (!live || !lift) return [];
+  const values = { [PROTECTION]: 'false' };
+  return [{ do: 'setAttributes', on: { type: 'loadBalancer' }, values, released: [] }];
+}

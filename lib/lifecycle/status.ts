@@ -1,0 +1,138 @@
+/** State and problems become what the Service shows. Nothing here writes. */
+
+import { FINALIZER, LBC_FINALIZER, PROVIDER_FINALIZER } from '../messages/names.js';
+import type { ServiceReply } from '../messages/replies.js';
+import { mayHaveBalancer } from '../model/balancer.js';
+import { PROGRESS } from '../model/conditions.js';
+import type { ServiceState, Stack } from '../model/records.js';
+import type { Problem } from '../model/spec.js';
+import { someOf } from '../plan/describe.js';
+import { deletionCondition, finalizerDeadline, servingCondition } from './condition.js';
+import { isManaged, isRetained, publishedStack, stackIn } from './phases.js';
+import type { RunReport } from './report.js';
+import type { Situation } from './situation.js';
+import { isAbandonable } from './situation.js';
+import type { LifecycleEvent } from './transitions.js';
+
+/** A key that is undefined takes back what an earlier reply said, so none is left out. */
+type Shown = Pick<ServiceReply, 'finalizer' | 'hostname' | 'condition' | 'healthyPods'> & {
+  /** When time alone will change it. */
+  until?: number;
+};
+type Inherited = Pick<ServiceReply, 'inheritedFinalizers' | 'inheritedGates'>;
+
+const NOTHING: Shown = {
+  finalizer: false,
+  hostname: undefined,
+  condition: undefined,
+  healthyPods: undefined,
+};
+
+/** What replying sets off. These come first, since the status depends on them. */
+export function eventsOfReplying(situation: Situation): LifecycleEvent[] {
+  const { may, leaving, state } = situation;
+  if (!may.trustLedger || !may.manage) return [];
+  const stack = stackToPublish(situation);
+  const gone = leaving && !state.stacks.filter(isManaged).some(mayHaveBalancer);
+  return [
+    ...(stack ? [{ on: 'published', stack } as const] : []),
+    ...(gone ? [{ on: 'balancersGone', at: situation.now() } as const] : []),
+  ];
+}
+
+/** `interrupted`: something went wrong, so the run has not seen everything. */
+export function statusOf(
+  situation: Situation,
+  report: RunReport,
+  interrupted: boolean,
+): Shown & Inherited {
+  return { ...shownBy(situation, report, interrupted), ...inheritedBy(situation) };
+}
+
+function shownBy(situation: Situation, report: RunReport, interrupted: boolean): Shown {
+  const { state, may } = situation;
+  if (!may.trustLedger) return whileResyncing(situation);
+  if (!may.manage) return NOTHING;
+  const hostname = hostnameOf(situation);
+  if (situation.leaving) {
+    const condition = deletionCondition(situation, report);
+    const until = condition && finalizerDeadline(situation);
+    return { ...NOTHING, finalizer: condition !== undefined, hostname, condition, until };
+  }
+  const blueprint = stackIn(state, 'serving')?.blueprint ?? state.pending;
+  const failed = report.errors.length > 0;
+  if (!blueprint && !failed && !interrupted && !report.progress) return { ...NOTHING, hostname };
+  const starting = state.pending !== undefined || report.progress?.reason === PROGRESS.adopting;
+  const { condition: earlier, healthyPods = [] } = state.reply ?? {};
+  const stands = interrupted && !failed && earlier?.ready === false;
+  return {
+    finalizer: (starting && may.write) || state.claimed === true || state.stacks.length > 0,
+    hostname,
+    condition: stands ? earlier : servingCondition(state, report),
+    healthyPods:
+      blueprint?.spec.targetType === 'instance' ? undefined : (report.healthyPods ?? healthyPods),
+  };
+}
+
+/** Nothing that the Service shows is taken away on the word of a ledger that may be behind. */
+function whileResyncing({ service, state }: Situation): Shown {
+  const message =
+    'Fairlead is checking its ledger against the cluster and AWS. Changes wait until it is done.';
+  const known = state.reply?.condition?.ready ? state.reply.condition : undefined;
+  return {
+    finalizer: service.finalizers.includes(FINALIZER),
+    hostname: undefined,
+    condition: known ?? { ready: false, reason: 'Resyncing', message },
+    healthyPods: state.reply ? state.reply.healthyPods : [],
+  };
+}
+
+/** A hostname is published only once tags have shown that it leads to this Service. */
+function stackToPublish({ state, leaving }: Situation): Stack | undefined {
+  const stack = stackIn(state, 'serving') ?? publishedStack(state);
+  const live = stack?.view.loadBalancer;
+  if (!stack || !live || stack.adopting || (leaving && isRetained(stack))) return undefined;
+  const leadsHere = stack.resources.some(
+    ({ id, kind, verified }) => verified && (id === live.arn || kind === 'listener'),
+  );
+  return leadsHere ? stack : undefined;
+}
+
+/** Null clears the Service's status. Undefined leaves it alone, as it has never been Fairlead's. */
+function hostnameOf(situation: Situation): string | null | undefined {
+  const { state, service } = situation;
+  if ((stackIn(state, 'serving') ?? publishedStack(state))?.adopting) return undefined;
+  const showsOurs = service.hostnames.every((each) => state.hostnames.includes(each));
+  const cleared = state.hostnames.length > 0 && showsOurs ? null : undefined;
+  return stackToPublish(situation)?.view.loadBalancer?.hostname ?? cleared;
+}
+
+/**
+ * The AWS Load Balancer Controller deletes the load balancer of a Service that bears its finalizer
+ * and is no longer its own. A running cloud-provider-aws would only put its finalizer back.
+ */
+function inheritedBy(situation: Situation): Inherited {
+  const { state, leaving, may } = situation;
+  const final = may.manage && !state.stacks.some((stack) => isAbandonable(situation, stack));
+  const adoption = final ? state.adoption : undefined;
+  return {
+    inheritedFinalizers: adoption && [LBC_FINALIZER, ...(leaving ? [PROVIDER_FINALIZER] : [])],
+    inheritedGates: adoption?.gates,
+  };
+}
+
+/** Warnings that follow from the record, whatever this run has seen. */
+export function lastingWarnings(state: ServiceState): Problem[] {
+  const warnings: Problem[] = [];
+  if (state.gateProblem) warnings.push({ reason: 'TargetUnused', message: state.gateProblem });
+  const frontend = stackIn(state, 'serving')?.view.frontend;
+  if (frontend?.shut) {
+    const message = `${frontend.id} has no outbound rule. Unless another of the load balancer's groups has one, neither traffic nor health checks reach the targets. Fairlead leaves outbound rules alone: add one.`;
+    warnings.push({ reason: 'NoOutboundRule', message });
+  }
+  if (state.drift) {
+    const message = `The load balancer differs from the Service, and repair is paused. Once it resumes, Fairlead will ${someOf(state.drift)}.`;
+    warnings.push({ reason: 'DriftNotRepaired', message });
+  }
+  return warnings;
+}
