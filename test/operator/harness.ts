@@ -46,4 +46,14 @@ export function rebuild({ cluster, world }, clockErrorMs = 0) {
   return instance;
 }
 
+/** What `verify` is given in place of an API server. */
+export function testedCluster({ cluster: { kube } }) {
+  return {
+    uid: async () => kube.clusterUid,
+    create: async (manifest) => kube.apply(manifest),
+    get: async (name) => kube.get('Service', name),
+    remove: async (name) => void kube.delete('Service', name),
+  };
+}
+
 export const textOf = ({ lines }) => lines.join('\n');

@@ -167,9 +167,9 @@ describe('stuck and blocked deletions', () => {
     expect((await status(rig.operator, 'prod', async () => 0)).report.clusters[0].stuck).toBe(1);
 
     fault.cancel();
-    const mended = await repairLeaks(rig.operator, 'prod', { retry: true, only: [groupId] });
+    const repaired = await repairLeaks(rig.operator, 'prod', { retry: true, only: [groupId] });
     await rig.world.advance(2000);
-    expect([mended.report.retried, rig.rules()]).toEqual([[groupId], []]);
+    expect([repaired.report.retried, rig.rules()]).toEqual([[groupId], []]);
   });
 
   it('name the blocker of a group, which goes at once when retried', async () => {
@@ -182,7 +182,9 @@ describe('stuck and blocked deletions', () => {
       () => rig.world.logs.some((l) => /is stuck/.test(l.message)),
       60 * MINUTE,
     );
-    expect(textOf(await listLeaks(rig.operator))).toContain(`held by network interface ${blocker}`);
+    expect(textOf(await listLeaks(rig.operator))).toContain(
+      `in use by network interface ${blocker}`,
+    );
 
     rig.aws.seed.removeNetworkInterface(blocker);
     await rig.world.advance(MINUTE);

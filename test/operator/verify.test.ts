@@ -2,17 +2,12 @@ import { describe, expect, it } from 'vitest';
 import { verify } from '../../lib/cli/verify/run.js';
 import { findStrays } from '../../lib/control/resync/strays.js';
 import { MINUTE } from '../system/harness.js';
-import { serving, textOf } from './harness.js';
+import { serving, testedCluster, textOf } from './harness.js';
 
 async function setUp(options) {
   const rig = await serving([], options);
   const { kube } = rig.cluster;
-  const tested = {
-    uid: async () => kube.clusterUid,
-    create: async (manifest) => kube.apply(manifest),
-    get: async (name) => kube.get('Service', name),
-    remove: async (name) => void kube.delete('Service', name),
-  };
+  const tested = testedCluster(rig);
   const defaults = { namespace: 'default', scheme: 'internal', timeoutMs: 20 * MINUTE };
   return {
     ...rig,

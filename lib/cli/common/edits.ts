@@ -1,10 +1,10 @@
-/** How the commands write to the ledger. The functions do the rest. */
+/** How the commands write to the ledger. The Lambda functions then change AWS. */
 import { InputError } from '../../config/input-error.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import type { RecordAt, WorkKey } from '../../ledger/keys.js';
 import { markDue } from '../../ledger/leases.js';
 import { KEEP } from '../../ledger/ledger.js';
-import type { ClusterRecord, ServiceState, Stack } from '../../model/records.js';
+import type { ClusterRecord } from '../../model/records.js';
 import type { Operator } from './operator.js';
 
 const LEASE_POLL_MS = 500;
@@ -31,7 +31,7 @@ export async function editWhenIdle<K extends WorkKey>(
     if (attempt.changed) await scope.queue(key);
     if (!attempt.leased) return attempt.changed;
     if (scope.now() > deadline) {
-      throw new InputError(`the record ${key} is being worked on without pause. Run this again.`);
+      throw new InputError(`the record ${key} is always leased to a reconcile. Run this again.`);
     }
     await operator.sleep(LEASE_POLL_MS);
   }
@@ -45,15 +45,6 @@ export async function editCluster(
     ...current,
     ...change(current),
   }));
-}
-
-/** Orders a stack's deletion, whatever its Service's deletion policy was. */
-export function condemn(state: ServiceState, stack: Stack): void {
-  stack.phase = 'removing';
-  // Nobody has watched a retained one, so it is read again first.
-  stack.unsure = true;
-  // The policy keeps the load balancer that was last published.
-  state.hostnames = state.hostnames.filter((each) => each !== stack.view.loadBalancer?.hostname);
 }
 
 export function refuseIfObserveOnly({ settings }: Scope): void {

@@ -1,8 +1,6 @@
 /** How the commands read the ledger's records. */
-import { findTaggedBalancing } from '../../aws/tagged.js';
 import type { Scope } from '../../control/runtime/scope.js';
-import type { ClusterRecord, Resource, ServiceRecord, Stack } from '../../model/records.js';
-import { ownerTags } from '../../model/tags.js';
+import type { ClusterRecord, Resource, ServiceRecord } from '../../model/records.js';
 
 export const KIND_NAMES: Record<Resource['kind'] | 'rule', string> = {
   loadBalancer: 'load balancer',
@@ -24,65 +22,40 @@ export function isRecent({ now, timings }: Scope, at: number | undefined): boole
   return at !== undefined && at + timings.silence >= now();
 }
 
-export interface Balancer {
-  service: string;
-  uid: string;
-  life: number;
-  phase: Stack['phase'];
-  name: string;
-  arn?: string;
-  hostname?: string;
-}
-
-/** The load balancers on record; `only` picks among them. */
-export function balancersOf(
-  records: Iterable<[string, ServiceRecord]>,
-  only: (stack: Stack, record: ServiceRecord) => unknown = () => true,
-): Balancer[] {
-  const balancers = [...records].flatMap(([uid, record]) =>
-    record.state.stacks.flatMap((stack) => {
-      const { life, phase, view, resources } = stack;
-      const resource = resources.find(({ kind, id }) => kind === 'loadBalancer' && id);
-      if (!resource || !only(stack, record)) return [];
-      const { name, id: arn } = resource;
-      const hostname = view.loadBalancer?.hostname;
-      return { service: serviceName(record), uid, life, phase, name, arn, hostname };
-    }),
-  );
-  return balancers.sort((a, b) => a.service.localeCompare(b.service));
-}
-
-/** The ledger knows a Classic ELB by its hostname. Only the tagging API gives its ARN. */
-export async function withArns(scope: Scope, balancers: Balancer[]): Promise<Balancer[]> {
-  const lacks = ({ arn }: Balancer): boolean => !arn?.startsWith('arn:');
-  if (!balancers.some(lacks)) return balancers;
-  const tagged = await findTaggedBalancing(
-    scope.runtime.cloud(scope.settings),
-    ownerTags(scope.identity),
-  );
-  return balancers.map((each) =>
-    lacks(each)
-      ? { ...each, arn: tagged.find(({ classic, name }) => classic && name === each.name)?.id }
-      : each,
-  );
-}
-
-export function describeBalancer({ service, name, hostname }: Balancer): string {
-  return `${service}: ${hostname ?? name}`;
-}
-
-export function isRetained({ phase }: Stack): boolean {
-  return phase === 'retained';
-}
-
-/** The Service that still sends its clients to this hostname, if there is one. */
+/** The Service that still shows this hostname. Many show a shared NLB's, so there only `uid` counts. */
 export function serviceShowing(
   records: Map<string, ServiceRecord>,
-  hostname: string | undefined,
+  { hostname, uid, sharedNlb }: { hostname?: string; uid?: string; sharedNlb?: object },
 ): string | undefined {
-  const record = [...records.values()].find(
-    ({ gone, service }) =>
-      !gone && service?.hostnames.some((each) => each.toLowerCase() === hostname?.toLowerCase()),
-  );
+  const candidates = sharedNlb ? [records.get(uid ?? '')] : [...records.values()];
+  const isIt = (shown: string): boolean => shown.toLowerCase() === hostname?.toLowerCase();
+  const record = candidates.find((each) => !each?.gone && each?.service?.hostnames.some(isIt));
   return record && serviceName(record);
+}
+
+/** What was last said about a Service. Once it is gone, that is only in its Events. */
+export function lastComplaint(record: ServiceRecord | undefined): string | undefined {
+  const reply = record?.state.reply;
+  if (reply?.condition?.ready === false) return reply.condition.message;
+  return reply?.events.findLast(({ type }) => type === 'Warning')?.message;
+}
+
+/** What a resync is waiting for. Undefined once it is over. */
+export async function resyncStage({ ledger, settings }: Scope): Promise<string | undefined> {
+  const { name } = settings;
+  const { resync, mode } = (await ledger.get('cluster')) ?? {};
+  if (!resync) {
+    // The backend group and the rules go on record only after the resync has ended.
+    const shared = await ledger.get('shared');
+    const behind = shared?.found && shared.found.resync !== shared.state.recovered;
+    return behind ? `the backend group and rules of ${name} to go on record` : undefined;
+  }
+  if (!resync.confirmedAt && !mode) return `the forwarder of ${name} to send every Service again`;
+  if (!resync.searchedAt) return `the sweep to search AWS for the resources of ${name}`;
+  const late = [...(await ledger.list('service')).values()].find(
+    ({ found, state }) => found && state.recovered !== found.resync,
+  );
+  return late
+    ? `the resources of ${name}/${serviceName(late)} to go on record`
+    : `the sweep to end the resync of ${name}`;
 }

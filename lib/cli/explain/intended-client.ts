@@ -4,15 +4,23 @@ import type { Stack } from '../../model/records.js';
 
 export const PUBLIC_CLIENT = '203.0.113.7';
 
-/** A client whom the Service means to let in, so that a refusal is a finding. */
+/**
+ * A client whom the Service means to let in, so that a refusal is a finding. A shared NLB has rules
+ * for other Services too, so there only those for `ports` count.
+ */
 export function intendedClient(
   { blueprint: { spec, placement } }: Stack,
   picture: Picture,
+  ports?: number[],
 ): string {
   const { security } = spec;
   const usersRules = picture.securityGroupRules
     .filter(
       ({ GroupId = '', IsEgress }) => !IsEgress && placement.securityGroupIds.includes(GroupId),
+    )
+    .filter(
+      ({ FromPort = -1, ToPort = -1 }) =>
+        !ports || FromPort < 0 || ports.some((port) => FromPort <= port && port <= ToPort),
     )
     .flatMap(({ CidrIpv4, CidrIpv6, PrefixListId }) => CidrIpv4 ?? CidrIpv6 ?? PrefixListId ?? []);
   const clients = security.mode === 'none' ? security.clients : usersRules;

@@ -1,6 +1,12 @@
 /** The path from a client to a Service's targets, as AWS has it now. */
 import { isAddress } from '../../aws/path/addresses.js';
-import { checkPath, type Hop, type PathResult, readPicture } from '../../aws/path/index.js';
+import {
+  checkPath,
+  type Hop,
+  type PathResult,
+  type Picture,
+  readPicture,
+} from '../../aws/path/index.js';
 import { InputError } from '../../config/input-error.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import { publishedStack, stackIn } from '../../lifecycle/phases.js';
@@ -8,10 +14,11 @@ import type { Condition } from '../../messages/replies.js';
 import { didYouMean, quote } from '../../model/findings.js';
 import type { ServiceRecord, Stack } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
+import { type Entry, identify } from '../common/balancers.js';
 import { type Operator, type Result, scopeOf } from '../common/operator.js';
 import { serviceName } from '../common/records.js';
+import { serviceStatus } from '../common/service-status.js';
 import { indent, section, table } from '../common/text.js';
-import { serviceStatus } from '../status/run.js';
 import { intendedClient, PUBLIC_CLIENT } from './intended-client.js';
 
 const MOST_TARGETS_SHOWN = 10;
@@ -22,13 +29,10 @@ export interface PortPath extends PathResult {
   firstBroken?: Hop;
 }
 
-export interface Explanation {
+export interface Explanation extends Pick<Entry, 'service' | 'uid' | 'hostname' | 'sharedNlb'> {
   cluster: string;
-  service: string;
-  uid: string;
   condition?: Condition;
   warnings: Problem[];
-  hostname?: string;
   client?: string;
   ports: PortPath[];
 }
@@ -52,41 +56,44 @@ export async function explain(
   const [uid, record] = await findService(scope, `${namespace}/${name}`.toLowerCase());
   const { state } = record;
   const stack = stackIn(state, 'serving') ?? publishedStack(state) ?? state.stacks[0];
-  const live = stack?.view.loadBalancer;
-  const report: Explanation = {
-    cluster,
-    service: serviceName(record),
-    uid,
-    condition: state.reply?.condition,
-    warnings: (record.state.warnings ?? []).filter(
-      ({ message }) => !record.state.reply?.condition?.message.includes(message),
-    ),
-    hostname: live?.hostname,
-    ports: [],
-  };
-  if (stack && live) {
-    const picture = await readPicture(scope.runtime.cloud(scope.settings), live.arn);
-    const client = from?.trim() ?? intendedClient(stack, picture);
-    report.client = client;
-    report.ports = portsOf(record, stack).map((port) => {
-      const result = checkPath(picture, { loadBalancer: live.arn, client, ...port });
+  const { arn, hostname, sharedNlb } = identify(stack) ?? {};
+  const condition = state.reply?.condition;
+  const warnings = (state.warnings ?? []).filter(
+    ({ message }) => !condition?.message.includes(message),
+  );
+  const loadBalancer = sharedNlb?.arn ?? arn;
+  let client: string | undefined;
+  let ports: PortPath[] = [];
+  if (stack && hostname && loadBalancer) {
+    const picture = await readPicture(scope.runtime.cloud(scope.settings), loadBalancer);
+    const query = {
+      loadBalancer,
+      client: from?.trim() ?? intendedClient(stack, picture, sharedNlb?.ports),
+    };
+    client = query.client;
+    ports = portsOf(record, stack).map((port) => {
+      const result =
+        (sharedNlb && foreignListener(picture, stack, port.port)) ??
+        checkPath(picture, { ...query, ...port });
       return { ...port, ...result, firstBroken: result.hops.find(({ ok }) => !ok) };
     });
   }
-  const { ports, condition, warnings, hostname } = report;
+  const service = serviceName(record);
+  const report = { cluster, service, uid, condition, warnings, hostname, sharedNlb, ports, client };
   const lines = [
-    `${cluster}/${report.service}`,
+    `${cluster}/${service}`,
     ...indent(
       table([
         [
           'Condition',
-          condition ? `${condition.reason}: ${condition.message}` : standingOf(uid, record),
+          condition ? `${condition.reason}: ${condition.message}` : whyNoCondition(uid, record),
         ],
         ['Hostname', hostname ?? 'none: there is no load balancer'],
+        ...(sharedNlb ? [['Shared NLB', `${sharedNlb.arn}: only its owner changes it`]] : []),
         ...warnings.map(({ reason, message }) => ['Warning', `${reason}: ${message}`]),
       ]),
     ),
-    ...ports.flatMap((port) => ['', ...renderPort(port, report.client)]),
+    ...ports.flatMap((port) => ['', ...renderPort(port, client)]),
     ...(ports.length > 0 ? ['', 'Routes and network ACLs are not examined.'] : []),
   ];
   const ok = ports.length > 0 && ports.every((each) => each.reachable && !each.firstBroken);
@@ -109,11 +116,25 @@ async function findService(scope: Scope, wanted: string): Promise<[string, Servi
   );
 }
 
-function standingOf(uid: string, record: ServiceRecord): string {
-  const state = serviceStatus(uid, record)?.state;
+function whyNoCondition(uid: string, record: ServiceRecord): string {
+  const { state, sharedNlb } = serviceStatus(uid, record) ?? {};
   return state
-    ? `none: the load balancer is ${state}`
+    ? `none: ${sharedNlb ? 'its listeners are' : 'the load balancer is'} ${state}`
     : "none: Fairlead does not serve this Service. Check its loadBalancerClass and the cluster's replaces setting.";
+}
+
+/** On a shared NLB, the listener on one of the Service's ports may lead to someone else's targets. */
+function foreignListener(picture: Picture, stack: Stack, port: number): PathResult | undefined {
+  const arn = picture.listeners.find(({ Port }) => Port === port)?.ListenerArn;
+  if (!arn || stack.resources.some(({ id }) => id === arn)) return undefined;
+  const detail = `The listener on port ${port} is not this Service's.`;
+  const hop: Hop = {
+    name: 'listener',
+    ok: false,
+    detail,
+    remedy: 'Use another port, or another NLB.',
+  };
+  return { reachable: false, failOpen: false, hops: [hop], targets: [] };
 }
 
 function portsOf({ service }: ServiceRecord, { blueprint }: Stack) {

@@ -1,23 +1,26 @@
 /** `fairlead leaks` with a flag that changes something. */
+import { isProtected } from '../../aws/strays.js';
 import { InputError } from '../../config/input-error.js';
 import { markGone } from '../../control/concern.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import { KEEP } from '../../ledger/ledger.js';
+import { isRetained } from '../../lifecycle/phases.js';
+import { transition } from '../../lifecycle/transitions.js';
 import { isNewer } from '../../messages/reports.js';
 import { didYouMean, listOf, quote } from '../../model/findings.js';
-import { condemn, editWhenIdle, refuseIfObserveOnly } from '../common/edits.js';
+import { describeEntry, type Entry } from '../common/balancers.js';
+import { editWhenIdle, refuseIfObserveOnly } from '../common/edits.js';
 import { type Operator, type Result, scopeOf } from '../common/operator.js';
-import { type Balancer, describeBalancer, isRetained, serviceShowing } from '../common/records.js';
-import { section } from '../common/text.js';
-import { describeStuck, describeStuckRules, recordedLeaks } from './list.js';
+import { serviceShowing } from '../common/records.js';
 import {
   type Collected,
   collectStrays,
   describeStray,
-  doubtAboutLedger,
-  isProtected,
   listStrays,
-} from './strays.js';
+  whyLedgerMayBeStale,
+} from '../common/strays.js';
+import { section } from '../common/text.js';
+import { describeAllStuck, leaksOf } from './list.js';
 
 export interface RepairOptions {
   collect?: boolean;
@@ -25,7 +28,7 @@ export interface RepairOptions {
   releaseHeld?: boolean;
   /** Each a load balancer's name, ARN or hostname, or its Service's `namespace/name`. */
   deleteRetained?: string[];
-  /** Narrows the first three to these names, IDs and Services. */
+  /** Narrows `collect`, `retry` and `releaseHeld` to these names, IDs and Services. */
   only?: string[];
 }
 
@@ -33,14 +36,18 @@ export interface Repaired {
   cluster: string;
   strays: Collected[];
   retried: string[];
-  released: Balancer[];
-  deleting: Balancer[];
+  released: Entry[];
+  deleting: Entry[];
 }
 
 const NAMING_FIELDS = ['id', 'groupId', 'arn', 'name', 'hostname', 'service'] as const;
-type Named = Partial<Record<(typeof NAMING_FIELDS)[number], string>>;
+type Named = Partial<Record<(typeof NAMING_FIELDS)[number], string>> & Pick<Entry, 'sharedNlb'>;
 
-const namesOf = (thing: Named): string[] => NAMING_FIELDS.flatMap((field) => thing[field] ?? []);
+/** A shared NLB's hostname does not name any one Service's listeners. */
+const namesOf = (thing: Named): string[] =>
+  NAMING_FIELDS.flatMap((field) =>
+    thing.sharedNlb && field === 'hostname' ? [] : (thing[field] ?? []),
+  );
 const goesBy = (thing: Named, name: string): boolean =>
   namesOf(thing).some((each) => each.toLowerCase() === name.trim().toLowerCase());
 
@@ -50,7 +57,8 @@ export async function repairLeaks(
   options: RepairOptions,
 ): Promise<Result<Repaired>> {
   const scope = await scopeOf(operator, cluster);
-  const { strays, stuck, stuckRules, blocked, held, retained } = await choose(scope, options);
+  const chosen = await choose(scope, options);
+  const { strays, stuck, stuckRules, blocked, held, retained } = chosen;
   const report: Repaired = {
     cluster: scope.settings.name,
     strays: [],
@@ -64,15 +72,14 @@ export async function repairLeaks(
       strays.map(describeStray),
     ),
     ...section('Try again to delete:', [
-      ...stuck.map(describeStuck),
-      ...stuckRules.map(describeStuckRules),
-      ...blocked.map(describeBalancer),
+      ...describeAllStuck(chosen),
+      ...blocked.map(describeEntry),
     ]),
     ...section(
-      'Count these absent Services as deleted, and delete their load balancers:',
-      held.map(describeBalancer),
+      'Count these absent Services as deleted, and delete these unless their policy is Retain:',
+      held.map(describeEntry),
     ),
-    ...section('Delete these retained load balancers:', retained.map(describeBalancer)),
+    ...section('Delete these, which are retained:', retained.map(describeEntry)),
   ];
   if (plan.length === 0) return { ok: true, report, lines: ['There is nothing to do.'] };
   await operator.confirm(plan);
@@ -92,30 +99,31 @@ export async function repairLeaks(
     report.retried.push(name);
   }
   const released = new Set<string>();
-  for (const uid of new Set(held.map((balancer) => balancer.uid))) {
+  for (const uid of new Set(held.map((entry) => entry.uid))) {
     if (await releaseHeld(operator, scope, uid)) released.add(uid);
   }
   report.released = held.filter(({ uid }) => released.has(uid));
-  for (const balancer of retained) {
-    if (await deleteRetained(operator, scope, balancer)) report.deleting.push(balancer);
+  for (const entry of retained) {
+    if (await deleteRetained(operator, scope, entry)) report.deleting.push(entry);
   }
 
   const going = [...report.released, ...report.deleting];
-  const spared = [...held, ...retained].filter((balancer) => !going.includes(balancer));
+  const spared = [...held, ...retained].filter((entry) => !going.includes(entry));
   const strayLines = (wanted: Collected['outcome']): string[] =>
     report.strays
       .filter(({ outcome }) => outcome === wanted)
       .map((stray) => describeStray(stray) + (stray.reason ? `: ${stray.reason}` : ''));
   const kept = [
     ...strayLines('kept'),
-    ...spared.map((balancer) => `${describeBalancer(balancer)}: its Service has changed meanwhile`),
+    ...spared.map((entry) => `${describeEntry(entry)}: its Service has changed meanwhile`),
   ];
   const lines = [
     ...section('Deleted:', strayLines('deleted')),
     ...section('Fairlead is deleting:', [
       ...strayLines('deleting'),
-      ...going.map(describeBalancer),
+      ...report.deleting.map(describeEntry),
     ]),
+    ...section('Fairlead is applying the deletion policy to:', report.released.map(describeEntry)),
     ...section('Fairlead is trying again:', report.retried),
     ...section('Kept:', kept),
   ];
@@ -126,10 +134,10 @@ async function choose(scope: Scope, options: RepairOptions) {
   const { name } = scope.settings;
   refuseIfObserveOnly(scope);
   const resyncing = scope.isResyncing(await scope.ledger.get('cluster'));
-  const doubt = (options.collect || resyncing) && (await doubtAboutLedger(scope));
-  if (doubt) throw new InputError(`nothing is deleted, because ${doubt}`);
+  const stale = (options.collect || resyncing) && (await whyLedgerMayBeStale(scope));
+  if (stale) throw new InputError(`nothing is deleted, because ${stale}`);
 
-  const leaks = await recordedLeaks(scope);
+  const leaks = await leaksOf(scope);
   const strays = options.collect ? await listStrays(scope) : [];
   const { stuck = [], stuckRules = [], blocked = [] } = options.retry ? leaks : {};
   const held = options.releaseHeld ? leaks.held : [];
@@ -142,7 +150,7 @@ async function choose(scope: Scope, options: RepairOptions) {
   }
   const picked = (thing: Named): boolean =>
     options.only?.some((wanted) => goesBy(thing, wanted)) ?? true;
-  const retained = new Set<Balancer>();
+  const retained = new Set<Entry>();
   for (const wanted of options.deleteRetained ?? []) {
     retained.add(await deletable(scope, leaks.retained, wanted));
   }
@@ -157,13 +165,13 @@ async function choose(scope: Scope, options: RepairOptions) {
   };
 }
 
-async function deletable(scope: Scope, retained: Balancer[], wanted: string): Promise<Balancer> {
+async function deletable(scope: Scope, retained: Entry[], wanted: string): Promise<Entry> {
   const { name } = scope.settings;
-  const matches = retained.filter((balancer) => goesBy(balancer, wanted));
-  const [balancer] = matches;
-  if (!balancer) {
+  const matches = retained.filter((entry) => goesBy(entry, wanted));
+  const [entry] = matches;
+  if (!entry) {
     throw new InputError(
-      `${name} has no retained load balancer ${quote(wanted)}.${didYouMean(wanted, retained.flatMap(namesOf))} See: fairlead leaks ${name}`,
+      `${name} has no retained load balancer or listeners named ${quote(wanted)}.${didYouMean(wanted, retained.flatMap(namesOf))} See: fairlead leaks ${name}`,
     );
   }
   if (matches.length > 1) {
@@ -171,37 +179,33 @@ async function deletable(scope: Scope, retained: Balancer[], wanted: string): Pr
       `${quote(wanted)} could be ${listOf(matches.map((each) => each.name))}. Name one of them.`,
     );
   }
-  const shownBy = serviceShowing(await scope.ledger.list('service'), balancer.hostname);
+  const shownBy = serviceShowing(await scope.ledger.list('service'), entry);
   if (shownBy) {
-    throw new InputError(`${shownBy} still shows ${balancer.hostname}. Delete that Service first.`);
+    throw new InputError(`${shownBy} still shows ${entry.hostname}. Delete that Service first.`);
   }
-  if (await isProtected(scope.runtime.cloud(scope.settings), balancer.arn ?? '')) {
+  if (entry.arn && (await isProtected(scope.runtime.cloud(scope.settings), entry.arn))) {
     throw new InputError(
-      `${balancer.name} has deletion protection, which Fairlead never lifts unasked. Turn it off in AWS.`,
+      `${entry.name} has deletion protection, which Fairlead never lifts unasked. Turn it off in AWS.`,
     );
   }
-  return balancer;
+  return entry;
 }
 
 async function releaseHeld(operator: Operator, scope: Scope, uid: string): Promise<boolean> {
   const listedAt = (await scope.ledger.get('cluster'))?.inventory?.stamp;
   return editWhenIdle(operator, scope, `service#${uid}`, (record) => {
     if (!record.deletionHeld) return KEEP;
-    // Absence is as new as the last inventory, so that no late snapshot revives the Service.
+    // The record takes the last inventory's stamp, so that no late snapshot revives the Service.
     const stamp = listedAt && isNewer(listedAt, record.stamp) ? listedAt : record.stamp;
     return markGone(scope, { ...record, stamp });
   });
 }
 
-function deleteRetained(
-  operator: Operator,
-  scope: Scope,
-  { uid, life }: Balancer,
-): Promise<boolean> {
+function deleteRetained(operator: Operator, scope: Scope, { uid, life }: Entry): Promise<boolean> {
   return editWhenIdle(operator, scope, `service#${uid}`, (record) => {
     const stack = record.state.stacks.find((each) => each.life === life);
     if (!stack || !isRetained(stack) || stack.takenBy) return KEEP;
-    condemn(record.state, stack);
+    transition(record.state, { on: 'condemned', stack });
     return record;
   });
 }

@@ -1,23 +1,19 @@
-/** Lets a rebuilt cluster speak under the old one's name. */
+/** Accepts the reports of a rebuilt cluster under the old one's name. */
 import { InputError } from '../../config/input-error.js';
 import { inParallel, markGone } from '../../control/concern.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import { DELETE, KEEP } from '../../ledger/ledger.js';
+import { isRemoving, isRetained } from '../../lifecycle/phases.js';
+import { transition } from '../../lifecycle/transitions.js';
 import type { Stamp } from '../../messages/reports.js';
 import type { ClusterRecord } from '../../model/records.js';
+import { describeEntry, type Entry, entriesOf, withArns } from '../common/balancers.js';
 import { editCluster, editWhenIdle } from '../common/edits.js';
 import { type Operator, type Patience, type Result, scopeOf, waitFor } from '../common/operator.js';
-import {
-  type Balancer,
-  balancersOf,
-  heardAt,
-  isRecent,
-  isRetained,
-  withArns,
-} from '../common/records.js';
+import { heardAt, isRecent } from '../common/records.js';
 import { ago, section } from '../common/text.js';
 
-/** Older than any that a forwarder makes, whatever its clock says. */
+/** Older than any stamp that a forwarder makes, whatever its clock says. */
 const NO_STAMP: Stamp = { epoch: 0, sequence: 0 };
 
 export interface Rebound {
@@ -27,10 +23,8 @@ export interface Rebound {
   clusterUid?: string;
   /** Whether the accepted cluster's inventory has arrived. */
   heard: boolean;
-  retained: Balancer[];
+  retained: Entry[];
 }
-
-const adoption = ({ service, arn }: Balancer): string => `${service}: fairlead.dev/adopt=${arn}`;
 
 export async function rebind(
   operator: Operator,
@@ -46,23 +40,21 @@ export async function rebind(
   const retired = known?.mode === 'retired';
 
   const records = await scope.ledger.list('service');
-  const standing = await withArns(
-    scope,
-    balancersOf(records, (stack, { gone }) =>
-      gone ? isRetained(stack) : stack.phase !== 'removing',
-    ),
+  const staying = entriesOf(records, (stack, { gone }) =>
+    gone ? isRetained(stack) : !isRemoving(stack),
   );
   await operator.confirm([
     successor
       ? `Accept the cluster whose kube-system UID is ${clusterUid}, heard from ${ago(successor.at, scope.now())}, as ${cluster}. Until now that was ${previousUid ?? 'unknown'}.`
       : `End the retirement of ${cluster}, and accept the next cluster that reports on its queue.`,
-    ...section(
+    ...advice(
+      cluster,
       'Retain these load balancers. A new Service gets a new one at once, unless it has the annotation shown:',
-      standing.map(adoption),
+      await withArns(scope, staying),
     ),
   ]);
 
-  // Before the pin, or the new cluster's inventories would count the old Services as deleted.
+  // Done before the new UID is pinned, or its inventories would count the old Services as deleted.
   await retainAll(operator, scope, [...records.keys()]);
   await forgetNodes(operator, scope);
   const lastOfOld = [...(await scope.ledger.list('service')).keys()];
@@ -73,7 +65,7 @@ export async function rebind(
     inventory: successor && { stamp: NO_STAMP, at: successor.at },
     tooManyServices: undefined,
   }));
-  // An old forwarder that was still running may have revived some in between.
+  // An old forwarder that was still running may have revived some Services in between.
   if (!retired) await retainAll(operator, scope, lastOfOld);
   await scope.reply({ kind: 'resend', services: [], nodes: true, inventory: true });
 
@@ -82,27 +74,31 @@ export async function rebind(
       ? []
       : ["the new cluster's inventory"];
   const heard = successor !== undefined && (await waitFor(operator, patience, silent)).length === 0;
-  const retained = await withArns(
-    scope,
-    balancersOf(await scope.ledger.list('service'), isRetained),
-  );
+  const retained = await withArns(scope, entriesOf(await scope.ledger.list('service'), isRetained));
   const opening = !successor
     ? `${cluster} is no longer retired. The next cluster to report on its queue is accepted.`
     : `${cluster} is now ${clusterUid}.${heard ? '' : ' Its inventory has not arrived: check that its forwarder is running.'}`;
+  const heading = `Retained. Adopt each by annotation, or delete it (fairlead leaks ${cluster} --delete-retained NAME):`;
   return {
     ok: heard || !successor,
     report: { cluster, previousUid, clusterUid, heard, retained },
-    lines: [
-      opening,
-      ...section(
-        `Retained. Adopt each by annotation, or delete it (fairlead leaks ${cluster} --delete-retained NAME):`,
-        retained.map(adoption),
-      ),
-    ],
+    lines: [opening, ...advice(cluster, heading, retained)],
   };
 }
 
-/** A late report from a replaced cluster also looks like a stranger's, and must not win it back. */
+function advice(cluster: string, adoptionHeading: string, retained: Entry[]): string[] {
+  const annotation = ({ service, name, arn = `<the ARN of ${name}>` }: Entry): string =>
+    `${service}: fairlead.dev/adopt=${arn}`;
+  return [
+    ...section(adoptionHeading, retained.filter((each) => !each.sharedNlb).map(annotation)),
+    ...section(
+      `These listeners stay, and cannot be adopted. A new Service gets their ports once they are deleted (fairlead leaks ${cluster} --delete-retained NAME):`,
+      retained.filter((each) => each.sharedNlb).map(describeEntry),
+    ),
+  ];
+}
+
+/** A replaced cluster's late report also looks like a stranger's, and must not get it accepted again. */
 function successorOf(
   scope: Scope,
   known: ClusterRecord | undefined,
@@ -129,9 +125,7 @@ async function retainAll(operator: Operator, scope: Scope, uids: string[]): Prom
   await inParallel(uids, (uid) =>
     editWhenIdle(operator, scope, `service#${uid}`, (record) => {
       if (record.gone) return KEEP;
-      for (const stack of record.state.stacks.filter(({ phase }) => phase !== 'removing')) {
-        stack.phase = stack.view.loadBalancer ? 'retained' : 'removing';
-      }
+      transition(record.state, { on: 'released' });
       return markGone(scope, { ...record, stamp: NO_STAMP });
     }),
   );

@@ -1,6 +1,9 @@
 import type { Scope } from '../../control/runtime/scope.js';
+import { isRetained } from '../../lifecycle/phases.js';
+import { without } from '../../model/observed.js';
 import type { Resource, ServiceRecord } from '../../model/records.js';
 import { placedKey } from '../../plan/target-rules.js';
+import { describeByArn, type Entry, entriesOf, entryKey, withArns } from '../common/balancers.js';
 import {
   type Operator,
   type Patience,
@@ -8,13 +11,7 @@ import {
   scopesOf,
   waitFor,
 } from '../common/operator.js';
-import {
-  type Balancer,
-  balancersOf,
-  isRetained,
-  KIND_NAMES,
-  serviceName,
-} from '../common/records.js';
+import { KIND_NAMES, resyncStage, serviceName } from '../common/records.js';
 import { count, section } from '../common/text.js';
 
 interface Recorded extends Pick<Resource, 'kind' | 'name' | 'id'> {
@@ -28,7 +25,7 @@ export interface Recovery {
   resources: Recorded[];
   rules: number;
   /** Put back with no Service in the cluster. */
-  retained: Balancer[];
+  retained: Entry[];
 }
 
 export async function recover(
@@ -59,40 +56,24 @@ export async function recover(
   });
 
   const clusters: Recovery[] = [];
+  const lines: string[] = [];
   for (const { scope, before } of started) {
     const after = await onRecord(scope);
     const known = new Set(before.resources.map(({ id }) => id));
-    const resources = after.resources.filter(({ id }) => !known.has(id) && after.found.has(id));
-    clusters.push({
+    const found = after.resources.filter(
+      ({ id, name }) => after.found.has(id) || after.found.has(name),
+    );
+    const recovery = {
       cluster: scope.settings.name,
       waitingFor: stages.get(scope),
-      resources,
+      resources: found.filter(({ id }) => !known.has(id)),
       rules: after.foundRules.filter((rule) => !before.rules.has(rule)).length,
-      retained: balancersOf(after.records, isRetained).filter(({ arn }) => !known.has(arn)),
-    });
+      retained: without(entriesOf(after.records, isRetained), entriesOf(before.records), entryKey),
+    };
+    clusters.push(recovery);
+    lines.push(...render({ ...recovery, retained: await withArns(scope, recovery.retained) }));
   }
-  const ok = clusters.every(({ waitingFor }) => !waitingFor);
-  return { ok, report: { clusters }, lines: clusters.flatMap(render) };
-}
-
-/** What a resync is waiting for. Undefined once it is over. */
-export async function resyncStage({ ledger, settings }: Scope): Promise<string | undefined> {
-  const { name } = settings;
-  const { resync, mode } = (await ledger.get('cluster')) ?? {};
-  if (!resync) {
-    // The shared key puts its findings on record only once the ledger is trusted again.
-    const shared = await ledger.get('shared');
-    const behind = shared?.found && shared.found.resync !== shared.state.recovered;
-    return behind ? `the shared groups and rules of ${name} to go on record` : undefined;
-  }
-  if (!resync.confirmedAt && !mode) return `the forwarder of ${name} to send every Service again`;
-  if (!resync.searchedAt) return `the sweep to search AWS for the resources of ${name}`;
-  const late = [...(await ledger.list('service')).values()].find(
-    ({ found, state }) => found && state.recovered !== found.resync,
-  );
-  return late
-    ? `the resources of ${name}/${serviceName(late)} to go on record`
-    : `the sweep to end the resync of ${name}`;
+  return { ok: clusters.every(({ waitingFor }) => !waitingFor), report: { clusters }, lines };
 }
 
 async function onRecord({ ledger }: Scope) {
@@ -103,7 +84,14 @@ async function onRecord({ ledger }: Scope) {
     record.state.stacks
       .flatMap(({ resources }) => resources)
       .map((resource) => ({ ...plain(resource), service: serviceName(record) }));
-  const searches = [...records.values(), shared].flatMap((record) => record?.found ?? []);
+  const tagged = [...records.values(), shared].flatMap((record) => record?.found?.resources ?? []);
+  // A search gives a Classic ELB's ARN, and the ledger has its hostname, so that goes by name.
+  const found = new Set<unknown>(tagged.map(({ id, name, classic }) => (classic ? name : id)));
+  // A listener on a shared NLB is found through its target group.
+  for (const { view } of [...records.values()].flatMap(({ state }) => state.stacks)) {
+    for (const { arn, targetGroupArn } of view.listeners)
+      if (found.has(targetGroupArn)) found.add(arn);
+  }
   return {
     records,
     resources: [
@@ -111,7 +99,7 @@ async function onRecord({ ledger }: Scope) {
       ...(shared?.state.resources.map(plain) ?? []),
     ],
     rules: new Set(shared?.state.rules.map(placedKey)),
-    found: new Set<unknown>(searches.flatMap(({ resources }) => resources.map(({ id }) => id))),
+    found,
     foundRules:
       shared?.found && shared.found.resync === shared.state.recovered
         ? shared.found.rules.map(placedKey)
@@ -127,16 +115,16 @@ function render({ cluster, waitingFor, resources, rules, retained }: Recovery): 
   }
   const recovered = [
     ...resources.map(
-      ({ service, kind, name }) => `${service ?? 'shared'}: ${KIND_NAMES[kind]} ${name}`,
+      ({ service, kind, name }) => `${service ?? 'cluster'}: ${KIND_NAMES[kind]} ${name}`,
     ),
-    ...(rules > 0 ? [`shared: ${count(rules, 'rule')} on node and pod groups`] : []),
+    ...(rules > 0 ? [`cluster: ${count(rules, 'rule')} for nodes and pods`] : []),
   ];
   if (recovered.length === 0) return [`${cluster}: resynced. The ledger lacked nothing.`];
   return [
     ...section(`${cluster}: resynced. Back on record:`, recovered),
     ...section(
       `These have no Service and are retained (see: fairlead leaks ${cluster}):`,
-      retained.map(({ service, arn }) => `${service}: ${arn}`),
+      retained.map(describeByArn),
     ),
   ];
 }

@@ -36,20 +36,20 @@ export async function redrive(
   const { runtime } = operator;
   const { arn, count: total } = await queue.describe();
   const sources = await sourcesOf(operator, arn);
-  const held = new Map<string, DeadLetter>();
+  const received = new Map<string, DeadLetter>();
   try {
     // All are read before any is sent back, so one that fails again at once is not met twice.
-    while (held.size < options.max) {
-      const batch = await queue.receive(options.max - held.size);
-      const before = held.size;
-      for (const letter of batch) held.set(letter.id, letter);
-      if (held.size === before) break;
-      if (Math.floor(held.size / 100) > Math.floor(before / 100)) {
-        operator.progress(`Read ${held.size} of about ${total} dead letters`);
+    while (received.size < options.max) {
+      const batch = await queue.receive(options.max - received.size);
+      const before = received.size;
+      for (const letter of batch) received.set(letter.id, letter);
+      if (received.size === before) break;
+      if (Math.floor(received.size / 100) > Math.floor(before / 100)) {
+        operator.progress(`Read ${received.size} of about ${total} dead letters`);
       }
     }
-    const unread = Math.max(0, total - held.size);
-    const all = [...held.values()]
+    const unread = Math.max(0, total - received.size);
+    const all = [...received.values()]
       .sort((a, b) => (a.sentAt ?? 0) - (b.sentAt ?? 0))
       .map((letter) => describe(letter, sources.get(letter.source)));
     const letters = select(all, options.only);
@@ -64,14 +64,14 @@ export async function redrive(
       ]);
     }
     await inParallel(chosen, async (letter) => {
-      const message = held.get(letter.id);
+      const message = received.get(letter.id);
       if (!message) return;
       // Sent before it is removed: an interruption repeats a message, which does no harm.
       if (!options.discard && letter.queue) {
         await runtime.send({ queue: letter.queue, body: message.body, cluster: message.group });
       }
       await queue.remove(message);
-      held.delete(letter.id);
+      received.delete(letter.id);
       letter.outcome = options.discard ? 'discarded' : 'redriven';
     });
 
@@ -94,7 +94,7 @@ export async function redrive(
     ];
     return { ok: !stranded, report: { letters, unread }, lines };
   } finally {
-    await inParallel(held.values(), (letter) => queue.putBack(letter));
+    await inParallel(received.values(), (letter) => queue.putBack(letter));
   }
 }
 

@@ -1,18 +1,20 @@
-/** The way out, and back in. */
+/** Stops managing a cluster and leaves its load balancers serving, or undoes that. */
 import { InputError } from '../../config/input-error.js';
 import { wakeEverything } from '../../control/concern.js';
+import { isLeaving, isRemoving } from '../../lifecycle/phases.js';
 import { FINALIZER } from '../../messages/names.js';
 import type { ServiceRecord } from '../../model/records.js';
+import { countEntries, describeEntry, type Entry, entriesOf } from '../common/balancers.js';
 import { editCluster } from '../common/edits.js';
 import { type Operator, type Patience, type Result, scopeOf, waitFor } from '../common/operator.js';
-import { type Balancer, balancersOf, describeBalancer, serviceName } from '../common/records.js';
-import { count, section } from '../common/text.js';
+import { serviceName } from '../common/records.js';
+import { section } from '../common/text.js';
 
 export interface Released {
   cluster: string;
   released: boolean;
-  loadBalancers: Balancer[];
-  /** Services whose finalizer the forwarder has not yet reported as wanted. */
+  loadBalancers: Entry[];
+  /** Services whose finalizer the forwarder has not yet reported as dropped, or as put back. */
   unconfirmed: string[];
 }
 
@@ -22,14 +24,13 @@ const isPresent = ({ gone, absentSince }: ServiceRecord): boolean =>
 const hasFinalizer = ({ service }: ServiceRecord): boolean =>
   service?.finalizers.includes(FINALIZER) === true;
 
-/** The reply counts too: one that adds the finalizer may still be on its way. */
+/** A reply that adds the finalizer may still be on its way to the cluster. */
 const isLetGo = (record: ServiceRecord): boolean =>
   !hasFinalizer(record) && !record.state.reply?.finalizer;
 
 function isTakenBack(record: ServiceRecord): boolean {
-  const { service, state } = record;
-  const wantsOne = service?.type === 'LoadBalancer' && !service.deleting;
-  if (!wantsOne || state.stacks.length === 0) return true;
+  const { state } = record;
+  if (isLeaving(record) || state.stacks.length === 0) return true;
   return hasFinalizer(record) && state.reply?.finalizer === true;
 }
 
@@ -51,11 +52,11 @@ export async function release(
       `${cluster} is retired. To serve it again, run: fairlead rebind ${cluster}`,
     );
   }
-  const loadBalancers = balancersOf(
+  const loadBalancers = entriesOf(
     await scope.ledger.list('service'),
-    ({ phase }, record) => phase !== 'removing' && (!undo || isPresent(record)),
+    (stack, record) => !isRemoving(stack) && (!undo || isPresent(record)),
   );
-  const listed = loadBalancers.map(describeBalancer);
+  const listed = loadBalancers.map(describeEntry);
   await operator.confirm(
     undo
       ? [
@@ -63,7 +64,7 @@ export async function release(
           ...section('Take back:', listed),
         ]
       : [
-          `Let go of ${cluster}: drop Fairlead's finalizers and conditions. Targets are no longer updated, readiness gates no longer wait for them, and deleting a Service no longer deletes its load balancer.`,
+          `Let go of ${cluster}: drop Fairlead's finalizers and conditions. Targets are no longer updated, readiness gates no longer wait for them, and deleting a Service deletes nothing in AWS.`,
           ...section('Leave these serving, with their hostnames on their Services:', listed),
         ],
   );
@@ -78,7 +79,7 @@ export async function release(
     return unconfirmed.map((service) => `the forwarder to confirm ${service}`);
   });
 
-  const amount = count(loadBalancers.length, 'load balancer');
+  const amount = countEntries(loadBalancers);
   const done = undo
     ? `Fairlead manages ${cluster} again, with ${amount}.`
     : `${cluster} is released, with ${amount} left serving. Its forwarder confirms that no Service has Fairlead's finalizer, and can be uninstalled.`;

@@ -1,19 +1,23 @@
 import { interfaceDescription } from '../../aws/path/picture.js';
 import { byFilter, findInterfaces } from '../../aws/security-groups.js';
 import type { Scope } from '../../control/runtime/scope.js';
+import { isManaged, isRetained } from '../../lifecycle/phases.js';
+import { without } from '../../model/observed.js';
 import type { ServiceRecord } from '../../model/records.js';
-import { isRetained, KIND_NAMES, serviceName } from '../common/records.js';
-import { describeStuck, lastComplaint } from '../leaks/list.js';
-import { describeStray, listStrays } from '../leaks/strays.js';
+import { entriesOf, type Identity } from '../common/balancers.js';
+import { describeStuck } from '../common/leaks.js';
+import { KIND_NAMES, lastComplaint, serviceName } from '../common/records.js';
+import { describeStray, listStrays } from '../common/strays.js';
 
 /** Everything of the cluster's that is still to go. AWS is searched once the ledger is clear. */
 export async function remains(
   scope: Scope,
-  arns: (string | undefined)[],
+  deleted: Identity[],
   keptStrays: Map<string, string>,
 ): Promise<string[]> {
   const { ledger } = scope;
-  const records = [...(await ledger.list('service')).values()];
+  const byUid = await ledger.list('service');
+  const records = [...byUid.values()];
   const left = records.flatMap(remainsOfService);
   const retains = records.some(({ state }) => state.stacks.some(isRetained));
   const shared = await ledger.get('shared');
@@ -33,26 +37,26 @@ export async function remains(
     const why = keptStrays.get(stray.id) ?? `see: fairlead leaks ${scope.settings.name}`;
     left.push(`stray ${describeStray(stray)}: ${why}`);
   }
-  // A load balancer's interfaces outlive it, and hold its subnets.
+  // A load balancer's network interfaces outlive it, and keep its subnets from being deleted.
   const cloud = scope.runtime.cloud(scope.settings);
-  const retainedArns = records.flatMap(({ state }) =>
-    state.stacks.map(({ view }) => view.loadBalancer?.arn),
+  const descriptions = without(
+    deleted.flatMap(interfacesOf),
+    entriesOf(byUid).flatMap(interfacesOf),
   );
-  const descriptions = arns
-    .filter((arn) => arn?.includes(':loadbalancer/') && !retainedArns.includes(arn))
-    .map((LoadBalancerArn) => interfaceDescription({ LoadBalancerArn }));
   const interfaces = await byFilter('description', descriptions, (by) => findInterfaces(cloud, by));
-  return [
-    ...left,
-    ...interfaces.map(
-      (each) => `network interface ${each.NetworkInterfaceId} (${each.Description})`,
-    ),
-  ];
+  for (const { NetworkInterfaceId, Description } of interfaces) {
+    left.push(`network interface ${NetworkInterfaceId} (${Description})`);
+  }
+  return left;
 }
+
+/** A shared NLB's interfaces are its owner's, and stay. */
+const interfacesOf = ({ arn, name, sharedNlb }: Identity): string[] =>
+  sharedNlb ? [] : [interfaceDescription({ LoadBalancerArn: arn, LoadBalancerName: name })];
 
 function remainsOfService(record: ServiceRecord): string[] {
   const { state } = record;
-  const going = state.stacks.filter((stack) => !isRetained(stack));
+  const going = state.stacks.filter(isManaged);
   if (going.length === 0) {
     const claiming = state.stacks.length === 0 && state.claimed;
     return claiming ? [`the rules of ${serviceName(record)}`] : [];

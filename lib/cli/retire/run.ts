@@ -3,21 +3,22 @@ import { InputError } from '../../config/input-error.js';
 import { inParallel, markGone } from '../../control/concern.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import { KEEP } from '../../ledger/ledger.js';
-import { publishedStack } from '../../lifecycle/phases.js';
+import { isRemoving, isRetained, stackToRetain } from '../../lifecycle/phases.js';
+import { transition } from '../../lifecycle/transitions.js';
+import { without } from '../../model/observed.js';
 import type { ClusterRecord, ServiceRecord, Stack } from '../../model/records.js';
-import { condemn, editCluster, editWhenIdle, refuseIfObserveOnly } from '../common/edits.js';
-import { type Operator, type Patience, type Result, scopeOf, waitFor } from '../common/operator.js';
 import {
-  type Balancer,
-  balancersOf,
-  describeBalancer,
-  heardAt,
-  isRecent,
-  isRetained,
-} from '../common/records.js';
-import { ago, count, section } from '../common/text.js';
-import { collectStrays, describeStray, listStrays } from '../leaks/strays.js';
-import { resyncStage } from '../recover/run.js';
+  countEntries,
+  describeEntry,
+  type Entry,
+  entriesOf,
+  entryKey,
+} from '../common/balancers.js';
+import { editCluster, editWhenIdle, refuseIfObserveOnly } from '../common/edits.js';
+import { type Operator, type Patience, type Result, scopeOf, waitFor } from '../common/operator.js';
+import { heardAt, isRecent, resyncStage } from '../common/records.js';
+import { collectStrays, describeStray, listStrays } from '../common/strays.js';
+import { ago, section } from '../common/text.js';
 import { remains } from './remains.js';
 
 export interface Retirement extends Patience {
@@ -28,14 +29,14 @@ export interface Retirement extends Patience {
 
 export interface Retired {
   cluster: string;
-  deleting: Balancer[];
-  retained: Balancer[];
+  deleting: Entry[];
+  retained: Entry[];
   /** What was still there when the command stopped waiting, retained load balancers aside. */
   blocking: string[];
 }
 
 const willStay = (stack: Stack, { state }: ServiceRecord): boolean =>
-  isRetained(stack) || (state.retain === true && stack === publishedStack(state));
+  isRetained(stack) || stack === stackToRetain(state);
 
 export async function retire(
   operator: Operator,
@@ -52,32 +53,32 @@ export async function retire(
     return { ok: true, report, lines: [`${cluster} has never reported, and has nothing in AWS.`] };
   }
   const records = await scope.ledger.list('service');
-  const life = signOfLife(scope, known, records);
-  if (life && !options.force) {
+  const alive = signOfLife(scope, known, records);
+  if (alive && !options.force) {
     throw new InputError(
-      `${life}, so it may still be serving. If it is gone for good, add --force. To leave its load balancers running, use: fairlead release ${cluster}`,
+      `${alive}, so it may still be serving. If it is gone for good, add --force. To leave its load balancers running, use: fairlead release ${cluster}`,
     );
   }
 
   const stays = (stack: Stack, record: ServiceRecord): boolean =>
     !options.deleteRetained && willStay(stack, record);
-  const deleting = balancersOf(records, (stack, record) => !stays(stack, record));
+  const deleting = entriesOf(records, (stack, record) => !stays(stack, record));
   const resyncing = !known || scope.isResyncing(known);
   await operator.confirm([
-    `Retire ${cluster}, and ignore its reports from now on.${life ? ` Note that ${life}.` : ''}`,
+    `Retire ${cluster}, and ignore its reports from now on.${alive ? ` Note that ${alive}.` : ''}`,
     ...section(
-      'Delete these load balancers, with their target groups, security groups and rules:',
-      deleting.map(describeBalancer),
+      'Delete these, with the target groups, security groups and rules that were made for them:',
+      deleting.map(describeEntry),
     ),
     ...section(
       resyncing && !options.deleteRetained
-        ? 'The ledger may be behind, so first put these on record. Load balancers among them are retained:'
+        ? 'The ledger may be behind, so first put these on record. Load balancers and listeners among them are retained:'
         : 'Delete these strays:',
       strays.map(describeStray),
     ),
     ...section(
       'Keep these, which are retained (--delete-retained deletes them too):',
-      balancersOf(records, stays).map(describeBalancer),
+      entriesOf(records, stays).map(describeEntry),
     ),
   ]);
 
@@ -92,35 +93,37 @@ export async function retire(
   if (blocking.length === 0) {
     // A resync adds records, and a report that was under way may have revived one.
     await markAllGone(operator, scope, options);
-    deleting.push(...(await newlyCondemned(scope, deleting)));
+    const condemned = entriesOf(await scope.ledger.list('service'), isRemoving);
+    deleting.push(...without(condemned, deleting, entryKey));
     const unrecorded = resyncing
       ? (await listStrays(scope)).filter(({ id }) => strays.some((stray) => stray.id === id))
       : strays;
     const collected = await collectStrays(operator, scope, unrecorded);
     const kept = new Map(collected.flatMap(({ id, reason }) => (reason ? [[id, reason]] : [])));
-    const arns = [...deleting.map(({ arn }) => arn), ...strays.map(({ id }) => id)];
+    const strayBalancers = strays.filter(({ kind }) => kind === 'loadBalancer');
+    const deleted = [...deleting, ...strayBalancers.map(({ id, name }) => ({ arn: id, name }))];
     blocking = options.wait
-      ? await waitFor(operator, timeLeft(), () => remains(scope, arns, kept))
+      ? await waitFor(operator, timeLeft(), () => remains(scope, deleted, kept))
       : collected.flatMap((each) => (each.reason ? `${describeStray(each)}: ${each.reason}` : []));
   }
 
-  const retained = balancersOf(await scope.ledger.list('service'), stays);
+  const retained = entriesOf(await scope.ledger.list('service'), stays);
   const free = blocking.length === 0 && retained.length === 0;
   const lines = [
     options.wait && free
       ? `${cluster} is retired, and ${scope.settings.vpcId} holds nothing of it.`
-      : `${cluster} is retired.${options.wait ? '' : ` Fairlead is deleting ${count(deleting.length, 'load balancer')}; add --wait to follow that.`}`,
+      : `${cluster} is retired.${options.wait ? '' : ` Fairlead is deleting ${countEntries(deleting)}; add --wait to follow that.`}`,
     ...section('Not finished:', blocking),
     ...section(
       'Retained, and still in the VPC (--delete-retained deletes them):',
-      retained.map(describeBalancer),
+      retained.map(describeEntry),
     ),
   ];
   const ok = options.wait ? free : blocking.length === 0;
   return { ok, report: { cluster, deleting, retained, blocking }, lines };
 }
 
-/** Silence counts only if the ledger was there to hear. */
+/** A cluster's silence proves nothing while the ledger is lost or behind. */
 function signOfLife(
   scope: Scope,
   cluster: ClusterRecord | undefined,
@@ -133,10 +136,12 @@ function signOfLife(
     heardAt(cluster) ?? 0,
   );
   if (isRecent(scope, lastAt)) return `${name} was heard from ${ago(lastAt, scope.now())}`;
-  const deaf =
+  const behind =
     !cluster ||
     (cluster.resync ? isRecent(scope, cluster.resync.since) : scope.isResyncing(cluster));
-  return deaf ? `the ledger is too far behind to tell when ${name} was last heard from` : undefined;
+  return behind
+    ? `the ledger is too far behind to tell when ${name} was last heard from`
+    : undefined;
 }
 
 async function markAllGone(operator: Operator, scope: Scope, options: Retirement): Promise<void> {
@@ -152,16 +157,8 @@ async function markAllGone(operator: Operator, scope: Scope, options: Retirement
     ([uid]) =>
       editWhenIdle(operator, scope, `service#${uid}`, (record) => {
         if (isSettled(record)) return KEEP;
-        for (const stack of doomed(record)) condemn(record.state, stack);
+        for (const stack of doomed(record)) transition(record.state, { on: 'condemned', stack });
         return markGone(scope, record);
       }),
   );
-}
-
-async function newlyCondemned(scope: Scope, known: Balancer[]): Promise<Balancer[]> {
-  const going = balancersOf(
-    await scope.ledger.list('service'),
-    ({ phase }) => phase === 'removing',
-  );
-  return going.filter(({ arn }) => !known.some((each) => each.arn === arn));
 }

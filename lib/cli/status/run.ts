@@ -2,24 +2,11 @@
 
 import pLimit from 'p-limit';
 import type { Scope } from '../../control/runtime/scope.js';
-import { PROGRESS_REASONS } from '../../model/conditions.js';
-import type { ServiceRecord } from '../../model/records.js';
+import { recordedLeaks } from '../common/leaks.js';
 import { type Operator, type Result, scopesOf } from '../common/operator.js';
-import { balancersOf, heardAt, isRecent, isRetained, serviceName } from '../common/records.js';
+import { heardAt, isRecent } from '../common/records.js';
+import { type ServiceStatus, serviceStatus } from '../common/service-status.js';
 import { ago, isoTime, section, table } from '../common/text.js';
-import { blockedDeletions, stuckGroups, stuckRules } from '../leaks/list.js';
-
-/** The reasons of a false condition that need only time. */
-export const PASSING_REASONS = [...PROGRESS_REASONS, 'Resyncing'];
-
-export interface ServiceStatus {
-  service: string;
-  uid: string;
-  state: 'ready' | 'pending' | 'failing' | 'absent' | 'held' | 'retained';
-  reason?: string;
-  message?: string;
-  hostname?: string;
-}
 
 export interface ClusterStatus {
   cluster: string;
@@ -41,22 +28,6 @@ export interface ClusterStatus {
   services?: ServiceStatus[];
 }
 
-/** Undefined for a Service that is not, or no longer, Fairlead's concern. */
-export function serviceStatus(uid: string, record: ServiceRecord): ServiceStatus | undefined {
-  const { state, gone, deletionHeld, absentSince } = record;
-  const condition = state.reply?.condition;
-  if (state.stacks.length === 0 && (gone || !condition)) return undefined;
-  const hostname = state.reply?.hostname ?? state.stacks[0]?.view.loadBalancer?.hostname;
-  const known = { service: serviceName(record), uid, hostname };
-  if (state.stacks.length > 0 && state.stacks.every(isRetained)) {
-    return { ...known, state: 'retained' };
-  }
-  if (absentSince !== undefined) return { ...known, state: deletionHeld ? 'held' : 'absent' };
-  const { ready, reason = gone ? 'Deleting' : 'Provisioning', message } = condition ?? {};
-  const failing = !PASSING_REASONS.includes(reason) || state.stacks.some(({ blocked }) => blocked);
-  return { ...known, state: ready ? 'ready' : failing ? 'failing' : 'pending', reason, message };
-}
-
 async function clusterStatus(scope: Scope): Promise<ClusterStatus> {
   const cluster = await scope.ledger.get('cluster');
   const records = await scope.ledger.list('service');
@@ -65,6 +36,7 @@ async function clusterStatus(scope: Scope): Promise<ClusterStatus> {
     .sort((a, b) => a.service.localeCompare(b.service));
   const those = (wanted: ServiceStatus['state']): number =>
     services.filter(({ state }) => state === wanted).length;
+  const { stuck, stuckRules, blocked, retained } = await recordedLeaks(scope, records);
   const lastAt = heardAt(cluster);
   const hearing = lastAt === undefined ? 'unheard' : isRecent(scope, lastAt) ? 'active' : 'silent';
   const unswept = scope.isResyncing(cluster) ? 'the sweep has not run lately' : undefined;
@@ -78,11 +50,8 @@ async function clusterStatus(scope: Scope): Promise<ClusterStatus> {
     pending: those('pending'),
     failing: those('failing'),
     held: those('held'),
-    stuck:
-      (await stuckGroups(scope)).length +
-      (await stuckRules(scope)).length +
-      blockedDeletions(records).length,
-    retained: balancersOf(records, isRetained).length,
+    stuck: stuck.length + stuckRules.length + blocked.length,
+    retained: retained.length,
     strays: cluster?.strays?.count,
     services,
   };
@@ -115,7 +84,7 @@ export async function status(
       ? []
       : table([
           ['SERVICE', 'STATE', 'REASON', 'HOSTNAME'],
-          ...services.map((s) => [s.service, s.state, s.reason ?? '-', s.hostname ?? '-']),
+          ...services.map((s) => [s.service, s.state, s.reason ?? '-', hostnameOf(s)]),
         ]),
     services.flatMap(({ service, state, message }) =>
       state === 'failing' && message ? section(`${service}:`, [message]) : [],
@@ -128,6 +97,9 @@ export async function status(
   const lines = blocks.filter((block) => block.length > 0).flatMap((block) => ['', ...block]);
   return { ok: true, report: { deadLetters, clusters }, lines: lines.slice(1) };
 }
+
+const hostnameOf = ({ hostname = '-', sharedNlb }: ServiceStatus): string =>
+  sharedNlb ? `${hostname} (shared NLB)` : hostname;
 
 function advice(status: ClusterStatus): string[] {
   const { cluster, state, resync, stranger, held, stuck, strays } = status;

@@ -7,8 +7,8 @@ import type { Scope } from '../../control/runtime/scope.js';
 import type { ObjectName } from '../../forwarder/kube-objects.js';
 import { holdsAnything } from '../../model/records.js';
 import { bearsTags, ownerTags, TAG } from '../../model/tags.js';
+import { describeStuck } from '../common/leaks.js';
 import { KIND_NAMES } from '../common/records.js';
-import { describeStuck } from '../leaks/list.js';
 
 export const PORT = 80;
 
@@ -19,7 +19,7 @@ export const CLIENTS = {
 };
 
 export interface Subject extends ObjectName {
-  /** The group that stands for a user's own. Absent: Fairlead manages the groups. */
+  /** The security group that stands for a user's own. Absent: Fairlead manages them. */
   groupId?: string;
   uid?: string;
   hostname?: string;
@@ -91,7 +91,7 @@ export async function checkServing(
   ];
 }
 
-/** By the ledger, and once that is clear by a search of AWS that does not rely on it. */
+/** What is left of the test Services: by the ledger, and once that is clear by a search of AWS. */
 export async function leftovers(
   scope: Scope,
   subjects: Subject[],

@@ -10,8 +10,8 @@ import { ownerTags } from '../../model/tags.js';
 import { refuseIfObserveOnly } from '../common/edits.js';
 import { explainFailure } from '../common/failures.js';
 import { type Operator, type Patience, type Result, scopeOf, waitFor } from '../common/operator.js';
+import { TRANSIENT_REASONS } from '../common/service-status.js';
 import { table } from '../common/text.js';
-import { PASSING_REASONS } from '../status/run.js';
 import {
   type Check,
   CLIENTS,
@@ -138,7 +138,7 @@ async function create(trial: Trial): Promise<void> {
   }
 }
 
-/** On record for a later deletion at once, so it is no stray and goes even if this process is killed. */
+/** The group's deletion is scheduled at once, so it is no stray and goes even if this process dies. */
 async function createSuppliedGroup(trial: Trial, source: string): Promise<string> {
   const { operator, scope, name, options } = trial;
   const cloud = scope.runtime.cloud(scope.settings);
@@ -178,8 +178,8 @@ async function awaitReady({ operator, kube, subjects, options, signal }: Trial):
         ? `${reason}: ${message}`
         : 'Fairlead has not answered. Check the forwarder, and: fairlead status';
       problems.set(subject, subject.hostname ? undefined : problem);
-      const passing = !condition || [...PASSING_REASONS, 'Throttled'].includes(reason);
-      if (passing) waiting.push(`${subject.name} to become ready${reason && ` (${reason})`}`);
+      const transient = !condition || [...TRANSIENT_REASONS, 'Throttled'].includes(reason);
+      if (transient) waiting.push(`${subject.name} to become ready${reason && ` (${reason})`}`);
     }
     return waiting;
   });

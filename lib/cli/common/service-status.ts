@@ -1,0 +1,32 @@
+import { isRetained, publishedStack } from '../../lifecycle/phases.js';
+import { PROGRESS_REASONS } from '../../model/conditions.js';
+import type { ServiceRecord } from '../../model/records.js';
+import { type Entry, identify } from './balancers.js';
+import { serviceName } from './records.js';
+
+/** The reasons of a false condition that need only time. */
+export const TRANSIENT_REASONS = [...PROGRESS_REASONS, 'Resyncing'];
+
+export interface ServiceStatus extends Pick<Entry, 'service' | 'uid' | 'hostname' | 'sharedNlb'> {
+  state: 'ready' | 'pending' | 'failing' | 'absent' | 'held' | 'retained';
+  reason?: string;
+  message?: string;
+}
+
+/** Undefined for a Service that is not, or no longer, Fairlead's concern. */
+export function serviceStatus(uid: string, record: ServiceRecord): ServiceStatus | undefined {
+  const { state, gone, deletionHeld, absentSince } = record;
+  const condition = state.reply?.condition;
+  if (state.stacks.length === 0 && (gone || !condition)) return undefined;
+  const hostname = state.reply?.hostname ?? state.stacks[0]?.view.loadBalancer?.hostname;
+  const sharedNlb = identify(publishedStack(state) ?? state.stacks[0])?.sharedNlb;
+  const known = { service: serviceName(record), uid, hostname, sharedNlb };
+  if (state.stacks.length > 0 && state.stacks.every(isRetained)) {
+    return { ...known, state: 'retained' };
+  }
+  if (absentSince !== undefined) return { ...known, state: deletionHeld ? 'held' : 'absent' };
+  const { ready, reason = gone ? 'Deleting' : 'Provisioning', message } = condition ?? {};
+  const failing =
+    !TRANSIENT_REASONS.includes(reason) || state.stacks.some(({ blocked }) => blocked);
+  return { ...known, state: ready ? 'ready' : failing ? 'failing' : 'pending', reason, message };
+}

@@ -1,0 +1,160 @@
+/** Strays have no record for a reconcile to follow, so the commands delete them themselves. */
+import { errorCode, errorKind } from '../../aws/errors.js';
+import {
+  deleteStray,
+  findListeners,
+  readStray,
+  type Sighting,
+  type Stray,
+} from '../../aws/strays.js';
+import { findStrays } from '../../control/resync/strays.js';
+import type { Scope } from '../../control/runtime/scope.js';
+import { handOverGroup } from '../../control/security-groups/deletion.js';
+import { reasonOf } from '../../forwarder/ports.js';
+import { nameInArn } from '../../model/names.js';
+import type { ServiceRecord } from '../../model/records.js';
+import { bearsTags, ownerTags, TAG } from '../../model/tags.js';
+import { describeRule } from '../../plan/describe.js';
+import { placedKey } from '../../plan/target-rules.js';
+import type { Operator } from './operator.js';
+import { heardAt, isRecent, KIND_NAMES, serviceShowing } from './records.js';
+
+export interface Collected extends Stray {
+  /** `deleting`: a security group that the deletion loop now has. */
+  outcome: 'deleted' | 'deleting' | 'kept';
+  reason?: string;
+}
+
+/** Each kind may be in use by the kinds before it. */
+const KINDS: Stray['kind'][] = ['loadBalancer', 'listener', 'targetGroup', 'rule', 'securityGroup'];
+const rank = ({ kind }: Pick<Stray, 'kind'>): number => KINDS.indexOf(kind);
+
+export function describeStray({ kind, id, name, service, sharedNlb }: Stray): string {
+  const shown = id.startsWith('arn:') ? name : `${id} (${name})`;
+  const place = sharedNlb ? ` on shared NLB ${nameInArn(sharedNlb.arn)}` : '';
+  return `${KIND_NAMES[kind]} ${shown}${place}${service ? `, made for ${service}` : ''}`;
+}
+
+export async function listStrays(scope: Scope): Promise<Stray[]> {
+  const { resources, rules } = await findStrays(scope);
+  const strays: Stray[] = [
+    ...resources.map(({ kind, id, name, tags }) => {
+      return { kind, id, name, service: tags[TAG.serviceName], uid: tags[TAG.serviceUid] };
+    }),
+    ...rules.map(({ id, group, rule }): Stray => {
+      return { kind: 'rule', id, name: `${describeRule(rule)} on ${group}`, group };
+    }),
+  ];
+  const cloud = scope.runtime.cloud(scope.settings);
+  for (const resource of resources) {
+    strays.push(...(await findListeners(cloud, resource, ownerTags(scope.identity))));
+  }
+  return strays.sort((a, b) => rank(a) - rank(b));
+}
+
+/** Why "not in the ledger" proves nothing just now, if that is so. */
+export async function whyLedgerMayBeStale(scope: Scope): Promise<string | undefined> {
+  const { name } = scope.settings;
+  const cluster = await scope.ledger.get('cluster');
+  if (!cluster) {
+    return `the ledger has no record of ${name}, so it may have been lost. Run: fairlead recover ${name}`;
+  }
+  if (scope.isResyncing(cluster)) {
+    return `the ledger may be behind AWS until ${name} has resynced. Follow that with: fairlead recover ${name}`;
+  }
+  if (cluster.mode === 'retired') return undefined;
+  if (!isRecent(scope, heardAt(cluster))) {
+    return `${name} is silent, so nobody knows which hostnames its Services show. Start its forwarder, or run: fairlead retire ${name}`;
+  }
+  if (isRecent(scope, cluster.createdAt)) {
+    return `the ledger's record of ${name} is only minutes old, so it may be incomplete. Run: fairlead recover ${name}`;
+  }
+  return undefined;
+}
+
+/** While a load balancer, listener or target group stays, so do the strays that it may need. */
+export async function collectStrays(
+  operator: Operator,
+  scope: Scope,
+  chosen: Stray[],
+): Promise<Collected[]> {
+  // A chosen stray whose tags have changed since is no longer listed, but may still carry traffic.
+  const known = [...chosen, ...(await listStrays(scope))];
+  const carrying = known.filter((each) => rank(each) < rank({ kind: 'rule' }));
+  const collected: Collected[] = [];
+  const isDeleted = ({ id }: Stray): boolean =>
+    collected.some((each) => each.id === id && each.outcome === 'deleted');
+  for (const stray of chosen.toSorted((a, b) => rank(a) - rank(b))) {
+    const user = carrying.find(
+      (each) =>
+        rank(each) < rank(stray) && !isDeleted(each) && (!stray.uid || stray.uid === each.uid),
+    );
+    const reason = user
+      ? `${KIND_NAMES[user.kind]} ${user.name} stays and may need it`
+      : await collect(operator, scope, stray).catch(
+          (error) => `${errorCode(error)}: ${reasonOf(error)}`,
+        );
+    const done = stray.kind === 'securityGroup' ? 'deleting' : 'deleted';
+    const outcome = reason ? 'kept' : done;
+    operator.progress(`${describeStray(stray)}: ${outcome}`);
+    collected.push({ ...stray, outcome, reason });
+  }
+  return collected;
+}
+
+/** Returns why it was kept, if it was. AWS is read before the ledger, as in `findStrays`. */
+async function collect(
+  operator: Operator,
+  scope: Scope,
+  stray: Stray,
+): Promise<string | undefined> {
+  const cloud = scope.runtime.cloud(scope.settings);
+  const deadline = scope.now() + 2 * scope.timings.readLag;
+  for (;;) {
+    const sighting = await readStray(cloud, stray);
+    if (!sighting) return undefined;
+    const objection = await objectionTo(scope, stray, sighting);
+    if (objection) return objection;
+    try {
+      if (stray.kind !== 'securityGroup') await deleteStray(cloud, stray);
+      else await handOverGroup(scope, stray, ownerTags(scope.identity), []);
+      return undefined;
+    } catch (error) {
+      // A target group stays in use for a moment after its load balancer has gone.
+      const transient = stray.kind === 'targetGroup' && errorKind(error) === 'inUse';
+      if (!transient || scope.now() > deadline) throw error;
+      await operator.sleep(scope.timings.firstRetry);
+    }
+  }
+}
+
+async function objectionTo(
+  scope: Scope,
+  stray: Stray,
+  sighting: Sighting,
+): Promise<string | undefined> {
+  if (!bearsTags(sighting.tags, ownerTags(scope.identity))) return 'its tags have been changed';
+  const records = await scope.ledger.list('service');
+  if (await isOnRecord(scope, records, stray, sighting)) return 'the ledger knows it by now';
+  const shownBy = serviceShowing(records, { ...stray, hostname: sighting.hostname });
+  if (shownBy) {
+    return `${shownBy} still shows its hostname. To put it back on record, run: fairlead recover ${scope.settings.name}`;
+  }
+  if (sighting.protected) return 'it has deletion protection. Turn that off in AWS';
+  return whyLedgerMayBeStale(scope);
+}
+
+async function isOnRecord(
+  { ledger }: Scope,
+  records: Map<string, ServiceRecord>,
+  { kind, id, name, uid }: Stray,
+  { ruleKey }: Sighting,
+): Promise<boolean> {
+  const shared = (await ledger.get('shared'))?.state;
+  if (kind === 'rule') return shared?.rules.some((rule) => placedKey(rule) === ruleKey) === true;
+  // A listener is named by its port, which another Service may have on another NLB.
+  const owners = [...records].filter(([each]) => kind !== 'listener' || each === uid);
+  return [...owners.flatMap(([, { state }]) => state.stacks), ...(shared ? [shared] : [])]
+    .flatMap(({ resources }) => resources)
+    .some((each) => each.id === id || (each.kind === kind && each.name === name));
+}
