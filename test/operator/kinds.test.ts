@@ -172,7 +172,7 @@ describe.each([...MADE, ...ADOPTED])('$kind', (kind) => {
     expect(result.report.retained).toEqual([t.entry('retained', { arn: t.arn })]);
     for (const text of [t.operator.plan, textOf(result)]) {
       expect(text).toContain(t.arn ? `default/web: fairlead.dev/adopt=${t.arn}` : t.line);
-      expect(/adopt=|Adopt each/.test(text)).toBe(!t.sharedNlb);
+      expect(/adopt=|are adopted/.test(text)).toBe(!t.sharedNlb);
     }
     await t.wait(10);
     expect(t.serves(t.shown)).toBe(true);
@@ -378,6 +378,19 @@ describe('two Services on one shared NLB', () => {
     const { ok, report } = await retire(t.operator, 'prod', { ...WAIT, deleteRetained: true });
     expect([ok, report.deleting.map(({ name }) => name)]).toEqual([true, ['edge:443', 'edge:80']]);
     t.expectNothingLeft();
+  });
+
+  it("rebind leaves one's port taken until its listeners are deleted, as it advises", async () => {
+    const t = await both();
+    rebuild(t);
+    await t.apply(t.onEdge('web', [80]), 1);
+    await rebind(t.operator, 'prod', PATIENCE);
+    await t.wait(10);
+    t.expectNotReady('web', /^PortTaken/);
+    await t.repair({ deleteRetained: ['default/web'] });
+    await t.wait(20);
+    t.expectReady('web');
+    expect(t.open()).toEqual([80, 443]);
   });
 
   it("explain does not follow the other's listener", async () => {

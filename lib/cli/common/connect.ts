@@ -4,7 +4,7 @@ import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-clo
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { fromNodeProviderChain } from '@aws-sdk/credential-providers';
 import { type ClientConfigFor, withTimeouts } from '../../aws/clients.js';
-import { errorKind } from '../../aws/errors.js';
+import { unless } from '../../aws/errors.js';
 import { type Fleet, loadFleet } from '../../config/fleet.js';
 import { InputError } from '../../config/input-error.js';
 import { DEFAULT_DEPLOYMENT, deploymentNames, infrastructureNames } from '../../config/names.js';
@@ -40,7 +40,7 @@ export async function connect(options: ConnectionOptions): Promise<Connection> {
   };
 }
 
-/** A file that merely lies in the folder says nothing about a deployment that is named. */
+/** ./fairlead.yaml is not read when --deployment is given, since it may describe another. */
 function fleetOf({ config, deployment }: ConnectionOptions): Fleet | undefined {
   if (config !== undefined) return loadFleet(config);
   return deployment === undefined && existsSync(DEFAULT_CONFIG)
@@ -57,13 +57,7 @@ export async function findStack(options: ConnectionOptions): Promise<Found> {
   const clientConfig = () => ({ profile, region, credentials });
 
   const StackName = infrastructureNames(deployment).centralStack;
-  const { Stacks: [stack] = [] } = await new CloudFormationClient(withTimeouts(clientConfig)('sts'))
-    .send(new DescribeStacksCommand({ StackName }))
-    .catch((error) => {
-      // CloudFormation has no code of its own for a stack that does not exist.
-      if (errorKind(error) === 'invalid') return { Stacks: [] };
-      throw error;
-    });
+  const stack = await describeStack(clientConfig, StackName);
   const choose = 'Choose another with --deployment, --profile or --region';
   if (!stack) {
     throw new InputError(
@@ -90,6 +84,13 @@ export async function findStack(options: ConnectionOptions): Promise<Found> {
     clientConfig,
     place: `account ${account}, ${region}`,
   };
+}
+
+export async function describeStack(clientConfig: ClientConfigFor, StackName: string) {
+  const client = new CloudFormationClient(withTimeouts(clientConfig)('sts'));
+  // CloudFormation has no code of its own for a stack that does not exist.
+  const found = await unless('invalid', client.send(new DescribeStacksCommand({ StackName })));
+  return found?.Stacks?.[0];
 }
 
 async function usualRegion(profile: string | undefined): Promise<string> {

@@ -1,4 +1,5 @@
 import { errorCode, errorKind } from '../../aws/errors.js';
+import { InputError } from '../../config/input-error.js';
 import { reasonOf } from '../../forwarder/ports.js';
 
 const BAD_CREDENTIALS = [
@@ -26,4 +27,9 @@ export function explainFailure(error: unknown): string | undefined {
     return `there was no answer: ${text} Check the network, the region and any endpoint setting.`;
   }
   return '$metadata' in error ? `AWS answered ${code}: ${text}` : undefined;
+}
+
+export function throwExplained(cause: unknown): never {
+  const message = explainFailure(cause);
+  throw message ? new InputError(message, { cause }) : cause;
 }

@@ -3,7 +3,7 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InputError } from '../../config/input-error.js';
 import { type Connection, connect } from './connect.js';
-import { explainFailure } from './failures.js';
+import { throwExplained } from './failures.js';
 import { FORMAT_VERSION, type Operator, type Result } from './operator.js';
 import type { CommonOptions } from './options.js';
 import { printable, printLine } from './terminal.js';
@@ -17,25 +17,20 @@ export async function operate(
   options: CommonOptions,
   command: (operator: Operator, connection: Connection) => Promise<Result>,
 ): Promise<void> {
-  try {
-    const connection = await connect(options);
-    const { runtime, place } = connection;
-    const { deployment } = runtime;
-    const confirm = async (plan: string[]): Promise<void> => {
-      for (const line of [`Deployment ${deployment} (${place})`, ...plan]) tell(line);
-      if (!options.yes) await ask(process.stdin, process.stderr);
-    };
-    const operator = { runtime, confirm, progress: tell, sleep };
-    const { ok, report, lines } = await command(operator, connection);
-    const json = { formatVersion: FORMAT_VERSION, deployment, ok, ...report };
-    for (const line of options.json ? JSON.stringify(json, null, 2).split('\n') : lines) {
-      printLine(line);
-    }
-    process.exitCode = ok ? 0 : 1;
-  } catch (cause) {
-    const message = explainFailure(cause);
-    throw message ? new InputError(message, { cause }) : cause;
+  const connection = await connect(options).catch(throwExplained);
+  const { runtime, place } = connection;
+  const { deployment } = runtime;
+  const confirm = async (plan: string[]): Promise<void> => {
+    for (const line of [`Deployment ${deployment} (${place})`, ...plan]) tell(line);
+    if (!options.yes) await ask(process.stdin, process.stderr);
+  };
+  const operator = { runtime, confirm, progress: tell, sleep };
+  const { ok, report, lines } = await command(operator, connection).catch(throwExplained);
+  const json = { formatVersion: FORMAT_VERSION, deployment, ok, ...report };
+  for (const line of options.json ? JSON.stringify(json, null, 2).split('\n') : lines) {
+    printLine(line);
   }
+  process.exitCode = ok ? 0 : 1;
 }
 
 /** Resolves only on a yes. */

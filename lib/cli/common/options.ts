@@ -1,5 +1,6 @@
 /** The flags that the operator's commands share. It imports nothing heavy, to keep `--help` quick. */
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Operator, Result } from './operator.js';
 
 export interface ConnectionOptions {
   deployment?: string;
@@ -14,10 +15,12 @@ export interface CommonOptions extends ConnectionOptions {
   yes?: boolean;
 }
 
-export interface WaitingOptions extends CommonOptions {
-  /** In milliseconds. */
-  timeout: number;
-}
+/** `subject` is the command's argument, and `options` has --timeout as `timeoutMs`. */
+type Run<Subject, Options> = (
+  operator: Operator,
+  subject: Subject,
+  options: Options,
+) => Promise<Result>;
 
 const UNITS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000 };
 const LONGEST_WAIT_MS = 24 * 3_600_000;
@@ -28,6 +31,22 @@ export function timeoutOption(byDefault: string): Option {
   return new Option('--timeout <duration>', 'how long to wait, such as 90s, 10m or 1h')
     .argParser(parseDuration)
     .default(parseDuration(byDefault), byDefault);
+}
+
+/** `load` imports the command's code once it is needed. */
+export function runsOnDeployment<Subject, Options>(
+  command: Command,
+  load: () => Promise<Run<Subject, Options>>,
+): void {
+  withConnection(command).action(
+    async (subject: Subject, flags: Options & CommonOptions & { timeout?: number }) => {
+      const { operate } = await import('./operate.js');
+      const run = await load();
+      await operate(flags, (operator) =>
+        run(operator, subject, { ...flags, timeoutMs: flags.timeout }),
+      );
+    },
+  );
 }
 
 export function withConnection(command: Command): Command {

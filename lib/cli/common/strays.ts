@@ -12,7 +12,6 @@ import type { Scope } from '../../control/runtime/scope.js';
 import { handOverGroup } from '../../control/security-groups/deletion.js';
 import { reasonOf } from '../../forwarder/ports.js';
 import { nameInArn } from '../../model/names.js';
-import type { ServiceRecord } from '../../model/records.js';
 import { bearsTags, ownerTags, TAG } from '../../model/tags.js';
 import { describeRule } from '../../plan/describe.js';
 import { placedKey } from '../../plan/target-rules.js';
@@ -131,30 +130,24 @@ async function collect(
 async function objectionTo(
   scope: Scope,
   stray: Stray,
-  sighting: Sighting,
+  seen: Sighting,
 ): Promise<string | undefined> {
-  if (!bearsTags(sighting.tags, ownerTags(scope.identity))) return 'its tags have been changed';
+  if (!bearsTags(seen.tags, ownerTags(scope.identity))) return 'its tags have been changed';
+  const { kind, id, name, uid } = stray;
   const records = await scope.ledger.list('service');
-  if (await isOnRecord(scope, records, stray, sighting)) return 'the ledger knows it by now';
-  const shownBy = serviceShowing(records, { ...stray, hostname: sighting.hostname });
+  const { resources = [], rules = [] } = (await scope.ledger.get('shared'))?.state ?? {};
+  // A listener is named by its port, which another Service may have on another NLB.
+  const owners = [...records].filter(([each]) => kind !== 'listener' || each === uid);
+  const stacks = owners.flatMap(([, { state }]) => state.stacks);
+  const onRecord = [...resources, ...stacks.flatMap((stack) => stack.resources)];
+  const known =
+    onRecord.some((each) => each.id === id || (each.kind === kind && each.name === name)) ||
+    rules.some((rule) => placedKey(rule) === seen.ruleKey);
+  if (known) return 'the ledger knows it by now';
+  const shownBy = serviceShowing(records, { ...stray, hostname: seen.hostname });
   if (shownBy) {
     return `${shownBy} still shows its hostname. To put it back on record, run: fairlead recover ${scope.settings.name}`;
   }
-  if (sighting.protected) return 'it has deletion protection. Turn that off in AWS';
+  if (seen.protected) return 'it has deletion protection. Turn that off in AWS';
   return whyLedgerMayBeStale(scope);
-}
-
-async function isOnRecord(
-  { ledger }: Scope,
-  records: Map<string, ServiceRecord>,
-  { kind, id, name, uid }: Stray,
-  { ruleKey }: Sighting,
-): Promise<boolean> {
-  const shared = (await ledger.get('shared'))?.state;
-  if (kind === 'rule') return shared?.rules.some((rule) => placedKey(rule) === ruleKey) === true;
-  // A listener is named by its port, which another Service may have on another NLB.
-  const owners = [...records].filter(([each]) => kind !== 'listener' || each === uid);
-  return [...owners.flatMap(([, { state }]) => state.stacks), ...(shared ? [shared] : [])]
-    .flatMap(({ resources }) => resources)
-    .some((each) => each.id === id || (each.kind === kind && each.name === name));
 }

@@ -15,18 +15,11 @@ export function section(heading: string, lines: string[]): string[] {
 
 export function table(rows: (string | number)[][]): string[] {
   const cells = rows.map((row) => row.map((cell) => printable(String(cell))));
-  const widths: number[] = [];
-  for (const row of cells) {
-    for (const [column, cell] of row.entries()) {
-      widths[column] = Math.max(widths[column] ?? 0, cell.length);
-    }
-  }
-  return cells.map((row) =>
-    row
-      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
-      .join('  ')
-      .trimEnd(),
+  const widths = (cells[0] ?? []).map((_, column) =>
+    cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
   );
+  const padded = (cell: string, column: number): string => cell.padEnd(widths[column] ?? 0);
+  return cells.map((row) => row.map(padded).join('  ').trimEnd());
 }
 
 export function ago(at: number, now: number): string {

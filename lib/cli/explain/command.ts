@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type CommonOptions, withConnection } from '../common/options.js';
+import { runsOnDeployment } from '../common/options.js';
 
 export function registerExplain(program: Command): void {
   const command = program
@@ -9,11 +9,5 @@ export function registerExplain(program: Command): void {
     )
     .argument('<cluster/namespace/name>')
     .option('--from <ip>', "the client's address (default: one that the Service allows)");
-  withConnection(command).action(
-    async (service: string, options: CommonOptions & { from?: string }) => {
-      const { operate } = await import('../common/operate.js');
-      const { explain } = await import('./run.js');
-      await operate(options, (operator) => explain(operator, service, options));
-    },
-  );
+  runsOnDeployment(command, async () => (await import('./run.js')).explain);
 }

@@ -1,26 +1,21 @@
 import { familyOf, isAddress } from '../../aws/path/addresses.js';
 import type { Picture } from '../../aws/path/index.js';
 import type { Stack } from '../../model/records.js';
+import { identify } from '../common/balancers.js';
 
 export const PUBLIC_CLIENT = '203.0.113.7';
 
-/**
- * A client whom the Service means to let in, so that a refusal is a finding. A shared NLB has rules
- * for other Services too, so there only those for `ports` count.
- */
-export function intendedClient(
-  { blueprint: { spec, placement } }: Stack,
-  picture: Picture,
-  ports?: number[],
-): string {
+/** A client whom the Service means to let in, so that a refusal is a finding. */
+export function intendedClient(stack: Stack, picture: Picture): string {
+  const { spec, placement } = stack.blueprint;
   const { security } = spec;
+  // A shared NLB has rules for other Services' ports too.
+  const ports = identify(stack)?.sharedNlb?.ports;
   const usersRules = picture.securityGroupRules
+    .filter((rule) => !rule.IsEgress && placement.securityGroupIds.includes(rule.GroupId ?? ''))
     .filter(
-      ({ GroupId = '', IsEgress }) => !IsEgress && placement.securityGroupIds.includes(GroupId),
-    )
-    .filter(
-      ({ FromPort = -1, ToPort = -1 }) =>
-        !ports || FromPort < 0 || ports.some((port) => FromPort <= port && port <= ToPort),
+      ({ FromPort: from = -1, ToPort: to = -1 }) =>
+        !ports || from < 0 || ports.some((port) => from <= port && port <= to),
     )
     .flatMap(({ CidrIpv4, CidrIpv6, PrefixListId }) => CidrIpv4 ?? CidrIpv6 ?? PrefixListId ?? []);
   const clients = security.mode === 'none' ? security.clients : usersRules;

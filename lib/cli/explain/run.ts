@@ -1,12 +1,6 @@
 /** The path from a client to a Service's targets, as AWS has it now. */
 import { isAddress } from '../../aws/path/addresses.js';
-import {
-  checkPath,
-  type Hop,
-  type PathResult,
-  type Picture,
-  readPicture,
-} from '../../aws/path/index.js';
+import { checkPath, type Hop, type PathResult, readPicture } from '../../aws/path/index.js';
 import { InputError } from '../../config/input-error.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import { publishedStack, stackIn } from '../../lifecycle/phases.js';
@@ -22,6 +16,13 @@ import { indent, section, table } from '../common/text.js';
 import { intendedClient, PUBLIC_CLIENT } from './intended-client.js';
 
 const MOST_TARGETS_SHOWN = 10;
+
+const FOREIGN_LISTENER: Hop = {
+  name: 'listener',
+  ok: false,
+  detail: "The listener on this port is not this Service's.",
+  remedy: 'Use another port, or another NLB.',
+};
 
 export interface PortPath extends PathResult {
   port: number;
@@ -66,33 +67,31 @@ export async function explain(
   let ports: PortPath[] = [];
   if (stack && hostname && loadBalancer) {
     const picture = await readPicture(scope.runtime.cloud(scope.settings), loadBalancer);
-    const query = {
-      loadBalancer,
-      client: from?.trim() ?? intendedClient(stack, picture, sharedNlb?.ports),
-    };
+    const query = { loadBalancer, client: from?.trim() ?? intendedClient(stack, picture) };
+    // On a shared NLB, the listener on one of the Service's ports may lead to someone else's targets.
+    const others = picture.listeners.filter(
+      ({ ListenerArn }) => sharedNlb && !stack.resources.some(({ id }) => id === ListenerArn),
+    );
     client = query.client;
     ports = portsOf(record, stack).map((port) => {
-      const result =
-        (sharedNlb && foreignListener(picture, stack, port.port)) ??
-        checkPath(picture, { ...query, ...port });
+      const taken = others.some(({ Port }) => Port === port.port);
+      const result = taken
+        ? { reachable: false, failOpen: false, hops: [FOREIGN_LISTENER], targets: [] }
+        : checkPath(picture, { ...query, ...port });
       return { ...port, ...result, firstBroken: result.hops.find(({ ok }) => !ok) };
     });
   }
   const service = serviceName(record);
   const report = { cluster, service, uid, condition, warnings, hostname, sharedNlb, ports, client };
+  const verdict = condition && `${condition.reason}: ${condition.message}`;
+  const facts = table([
+    ['Condition', verdict ?? whyNoCondition(uid, record)],
+    ['Hostname', hostname ?? 'none: there is no load balancer'],
+    ...(sharedNlb ? [['Shared NLB', `${sharedNlb.arn}: only its owner changes it`]] : []),
+    ...warnings.map(({ reason, message }) => ['Warning', `${reason}: ${message}`]),
+  ]);
   const lines = [
-    `${cluster}/${service}`,
-    ...indent(
-      table([
-        [
-          'Condition',
-          condition ? `${condition.reason}: ${condition.message}` : whyNoCondition(uid, record),
-        ],
-        ['Hostname', hostname ?? 'none: there is no load balancer'],
-        ...(sharedNlb ? [['Shared NLB', `${sharedNlb.arn}: only its owner changes it`]] : []),
-        ...warnings.map(({ reason, message }) => ['Warning', `${reason}: ${message}`]),
-      ]),
-    ),
+    ...section(`${cluster}/${service}`, facts),
     ...ports.flatMap((port) => ['', ...renderPort(port, client)]),
     ...(ports.length > 0 ? ['', 'Routes and network ACLs are not examined.'] : []),
   ];
@@ -123,20 +122,6 @@ function whyNoCondition(uid: string, record: ServiceRecord): string {
     : "none: Fairlead does not serve this Service. Check its loadBalancerClass and the cluster's replaces setting.";
 }
 
-/** On a shared NLB, the listener on one of the Service's ports may lead to someone else's targets. */
-function foreignListener(picture: Picture, stack: Stack, port: number): PathResult | undefined {
-  const arn = picture.listeners.find(({ Port }) => Port === port)?.ListenerArn;
-  if (!arn || stack.resources.some(({ id }) => id === arn)) return undefined;
-  const detail = `The listener on port ${port} is not this Service's.`;
-  const hop: Hop = {
-    name: 'listener',
-    ok: false,
-    detail,
-    remedy: 'Use another port, or another NLB.',
-  };
-  return { reachable: false, failOpen: false, hops: [hop], targets: [] };
-}
-
 function portsOf({ service }: ServiceRecord, { blueprint }: Stack) {
   const ports = service?.ports.length ? service.ports : blueprint.spec.listeners;
   return ports.map(({ port, protocol }): Pick<PortPath, 'port' | 'protocol'> => {
@@ -148,22 +133,14 @@ function renderPort(path: PortPath, client = ''): string[] {
   const { protocol, port, reachable, hops, targets, firstBroken } = path;
   const verdict = reachable ? 'reaches a target' : 'does not reach a target';
   const troubledFirst = targets.toSorted((a, b) => b.problems.length - a.problems.length);
-  const more = targets.length - MOST_TARGETS_SHOWN;
+  const rows = troubledFirst
+    .slice(0, MOST_TARGETS_SHOWN)
+    .map((t) => [`${t.id}:${t.port}`, t.zone ?? '-', t.state ?? '-', t.problems[0]?.detail ?? '']);
+  const more = targets.length - rows.length;
   return section(`${protocol} ${port} from ${client}: ${verdict}`, [
     ...table(hops.map(({ ok, name, detail }) => [ok ? 'ok' : 'BROKEN', name, detail])),
-    ...section('Targets:', [
-      ...table(
-        troubledFirst
-          .slice(0, MOST_TARGETS_SHOWN)
-          .map((t) => [
-            `${t.id}:${t.port}`,
-            t.zone ?? '-',
-            t.state ?? '-',
-            t.problems[0]?.detail ?? '',
-          ]),
-      ),
-      ...(more > 0 ? [`and ${more} more, which --json lists`] : []),
-    ]),
+    ...section('Targets:', table(rows)),
+    ...indent(more > 0 ? [`and ${more} more, which --json lists`] : []),
     ...(firstBroken ? [`First broken hop: ${firstBroken.name}. ${firstBroken.remedy ?? ''}`] : []),
   ]);
 }

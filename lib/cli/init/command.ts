@@ -56,12 +56,8 @@ function writeNew(folder: string, path: string, content: string): boolean {
   } catch (cause) {
     const { code, syscall } = cause as NodeJS.ErrnoException;
     if (code === 'EEXIST' && syscall === 'open') return false;
-    throw new InputError(
-      `${path} cannot be written (${code}). Name a folder that you can write to.`,
-      {
-        cause,
-      },
-    );
+    const message = `${path} cannot be written (${code}). Name a folder that you can write to.`;
+    throw new InputError(message, { cause });
   }
 }
 

@@ -1,11 +1,8 @@
-import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
-import { withTimeouts } from '../../aws/clients.js';
-import { errorKind } from '../../aws/errors.js';
 import { loadFleet, selectCluster } from '../../config/fleet.js';
 import { InputError } from '../../config/input-error.js';
 import { infrastructureNames } from '../../config/names.js';
-import { findStack } from '../common/connect.js';
-import { explainFailure } from '../common/failures.js';
+import { describeStack, findStack } from '../common/connect.js';
+import { throwExplained } from '../common/failures.js';
 import { printLine } from '../common/terminal.js';
 import type { InstallOptions } from './command.js';
 import { type ClusterOutputs, installScript } from './script.js';
@@ -18,22 +15,14 @@ export async function runInstall(
   const fleet = loadFleet(options.config);
   const cluster = selectCluster(fleet, name);
   const stackName = infrastructureNames(fleet.name).clusterStack(name);
-  const outputs = await readOutputs(stackName, options).catch((cause: unknown) => {
-    const message = explainFailure(cause);
-    throw message ? new InputError(message, { cause }) : cause;
-  });
+  const outputs = await readOutputs(stackName, options).catch(throwExplained);
   const script = installScript({ ...options, deployment: fleet.name, cluster, outputs, version });
   for (const line of script) printLine(line);
 }
 
 async function readOutputs(StackName: string, options: InstallOptions): Promise<ClusterOutputs> {
   const { clientConfig, place } = await findStack(options);
-  const { Stacks: [stack] = [] } = await new CloudFormationClient(withTimeouts(clientConfig)('sts'))
-    .send(new DescribeStacksCommand({ StackName }))
-    .catch((error) => {
-      if (errorKind(error) === 'invalid') return { Stacks: [] };
-      throw error;
-    });
+  const stack = await describeStack(clientConfig, StackName);
   const output = (key: string): string => {
     const value = stack?.Outputs?.find(({ OutputKey }) => OutputKey === key)?.OutputValue;
     if (value) return value;

@@ -76,7 +76,7 @@ export async function repairLeaks(
       ...blocked.map(describeEntry),
     ]),
     ...section(
-      'Count these absent Services as deleted, and delete these unless their policy is Retain:',
+      'Count these absent Services as deleted, and delete what they have unless their policy is Retain:',
       held.map(describeEntry),
     ),
     ...section('Delete these, which are retained:', retained.map(describeEntry)),
@@ -98,11 +98,10 @@ export async function repairLeaks(
     await scope.wake(`service#${uid}`);
     report.retried.push(name);
   }
-  const released = new Set<string>();
   for (const uid of new Set(held.map((entry) => entry.uid))) {
-    if (await releaseHeld(operator, scope, uid)) released.add(uid);
+    const own = held.filter((entry) => entry.uid === uid);
+    if (await releaseHeld(operator, scope, uid)) report.released.push(...own);
   }
-  report.released = held.filter(({ uid }) => released.has(uid));
   for (const entry of retained) {
     if (await deleteRetained(operator, scope, entry)) report.deleting.push(entry);
   }

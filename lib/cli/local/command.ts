@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { type Command, InvalidArgumentError } from 'commander';
 import type { SessionFlags } from '../../local/session.js';
+import { nonEmpty } from '../common/options.js';
 import { printable, printLine, printWarning } from '../common/terminal.js';
 
 const SAMPLE_MANIFESTS = fileURLToPath(new URL('../../../../examples/manifests', import.meta.url));
@@ -40,12 +41,6 @@ export function registerLocal(program: Command): void {
         stopped,
       );
     });
-}
-
-/** An unset shell variable must not quietly select the default. */
-function nonEmpty(text: string): string {
-  if (text.trim() === '') throw new InvalidArgumentError('It is empty.');
-  return text;
 }
 
 function parseTimeScale(text: string): number {

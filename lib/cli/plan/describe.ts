@@ -129,7 +129,7 @@ function placedSubnets({ subnets }: Placement): string[] {
   );
 }
 
-function describeSecurity({ security, host }: LoadBalancerSpec): string[] {
+function describeSecurity({ security, host: sharedNlb }: LoadBalancerSpec): string[] {
   if (security.mode === 'managed') {
     return [
       "its own group and the cluster's backend group",
@@ -145,7 +145,7 @@ function describeSecurity({ security, host }: LoadBalancerSpec): string[] {
       nothing: untouched,
     };
     return [
-      `${host ? 'its' : 'your'} groups: ${security.groups.join(', ')}`,
+      `${sharedNlb ? 'its' : 'your'} groups: ${security.groups.join(', ')}`,
       admitted[security.targetsAdmit],
     ];
   }

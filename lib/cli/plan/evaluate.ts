@@ -26,15 +26,16 @@ const ADOPTION_NOTE =
   'Kind and defaults will come from the adopted load balancer, so this is a guess: --live reads it.';
 
 export function planOffline(service: ServiceSnapshot, settings: ClusterSettings): Verdict {
-  const row = matchProfile(service, settings);
-  if (!row) return unclaimed(service, settings);
+  const profile = matchProfile(service, settings);
+  if (!profile) return unclaimed(service, settings);
   const { adopt } = readPolicies(service);
-  if (!adopt) return planProfile(service, settings, row);
-  const asNlb = planProfile(service, settings, row === 'ccm-classic' ? 'ccm-nlb' : row);
+  if (!adopt) return planProfile(service, settings, profile);
+  const asNlb = planProfile(service, settings, profile === 'ccm-classic' ? 'ccm-nlb' : profile);
   const asClassic = planProfile(service, settings, 'ccm-classic');
   const likelyClassic =
     adopt === true
-      ? row === 'ccm-classic' || (isHandedOver(service, row) && fitsBetter(asClassic, asNlb))
+      ? profile === 'ccm-classic' ||
+        (isHandedOver(service, profile) && fitsBetter(asClassic, asNlb))
       : !adopt.includes(':loadbalancer/net/');
   const verdict = likelyClassic ? asClassic : asNlb;
   // An offline plan cannot tell whether the adoption is done, after which the setting may go.
@@ -45,16 +46,16 @@ export function planOffline(service: ServiceSnapshot, settings: ClusterSettings)
 function planProfile(
   service: ServiceSnapshot,
   settings: ClusterSettings,
-  row: DefaultsProfile,
+  profile: DefaultsProfile,
 ): Verdict {
-  const { value, errors, warnings } = buildSpec(service, { row, settings });
-  return { row: value?.row ?? row, loadBalancer: value, errors, warnings };
+  const { value, errors, warnings } = buildSpec(service, { row: profile, settings });
+  return { row: value?.row ?? profile, loadBalancer: value, errors, warnings };
 }
 
 /** Type `external` makes cloud-provider-aws let go, and hides which kind it had made. */
-function isHandedOver({ annotations }: ServiceSnapshot, row: DefaultsProfile): boolean {
+function isHandedOver({ annotations }: ServiceSnapshot, profile: DefaultsProfile): boolean {
   return (
-    row === 'ccm-nlb' && rawText(annotations, GENERAL.type).trim().toLowerCase() === 'external'
+    profile === 'ccm-nlb' && rawText(annotations, GENERAL.type).trim().toLowerCase() === 'external'
   );
 }
 

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { timeoutOption, type WaitingOptions, withConnection, YES } from '../common/options.js';
+import { runsOnDeployment, timeoutOption, YES } from '../common/options.js';
 
 export function registerRebind(program: Command): void {
   const command = program
@@ -9,13 +9,5 @@ export function registerRebind(program: Command): void {
     .option('--force', 'go ahead although the old cluster is still reporting')
     .addOption(timeoutOption('10m'))
     .option(...YES);
-  withConnection(command).action(
-    async (cluster: string, options: WaitingOptions & { force?: boolean }) => {
-      const { operate } = await import('../common/operate.js');
-      const { rebind } = await import('./run.js');
-      await operate(options, (operator) =>
-        rebind(operator, cluster, { ...options, timeoutMs: options.timeout }),
-      );
-    },
-  );
+  runsOnDeployment(command, async () => (await import('./run.js')).rebind);
 }

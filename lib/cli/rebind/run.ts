@@ -47,11 +47,7 @@ export async function rebind(
     successor
       ? `Accept the cluster whose kube-system UID is ${clusterUid}, heard from ${ago(successor.at, scope.now())}, as ${cluster}. Until now that was ${previousUid ?? 'unknown'}.`
       : `End the retirement of ${cluster}, and accept the next cluster that reports on its queue.`,
-    ...advice(
-      cluster,
-      'Retain these load balancers. A new Service gets a new one at once, unless it has the annotation shown:',
-      await withArns(scope, staying),
-    ),
+    ...advice(cluster, await withArns(scope, staying)),
   ]);
 
   // Done before the new UID is pinned, or its inventories would count the old Services as deleted.
@@ -78,27 +74,30 @@ export async function rebind(
   const opening = !successor
     ? `${cluster} is no longer retired. The next cluster to report on its queue is accepted.`
     : `${cluster} is now ${clusterUid}.${heard ? '' : ' Its inventory has not arrived: check that its forwarder is running.'}`;
-  const heading = `Retained. Adopt each by annotation, or delete it (fairlead leaks ${cluster} --delete-retained NAME):`;
   return {
     ok: heard || !successor,
     report: { cluster, previousUid, clusterUid, heard, retained },
-    lines: [opening, ...advice(cluster, heading, retained)],
+    lines: [opening, ...advice(cluster, retained)],
   };
 }
 
-function advice(cluster: string, adoptionHeading: string, retained: Entry[]): string[] {
+function advice(cluster: string, retained: Entry[]): string[] {
+  const deletion = `fairlead leaks ${cluster} --delete-retained NAME`;
   const annotation = ({ service, name, arn = `<the ARN of ${name}>` }: Entry): string =>
     `${service}: fairlead.dev/adopt=${arn}`;
   return [
-    ...section(adoptionHeading, retained.filter((each) => !each.sharedNlb).map(annotation)),
     ...section(
-      `These listeners stay, and cannot be adopted. A new Service gets their ports once they are deleted (fairlead leaks ${cluster} --delete-retained NAME):`,
+      `These load balancers are retained until they are adopted or deleted (${deletion}). A new Service gets a new one at once, unless it has the annotation shown:`,
+      retained.filter((each) => !each.sharedNlb).map(annotation),
+    ),
+    ...section(
+      `These listeners are retained, and cannot be adopted. A new Service gets their ports once they are deleted (${deletion}):`,
       retained.filter((each) => each.sharedNlb).map(describeEntry),
     ),
   ];
 }
 
-/** A replaced cluster's late report also looks like a stranger's, and must not get it accepted again. */
+/** A replaced cluster's late report looks like a new cluster's, and must not get it accepted again. */
 function successorOf(
   scope: Scope,
   known: ClusterRecord | undefined,

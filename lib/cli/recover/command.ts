@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { timeoutOption, type WaitingOptions, withConnection, YES } from '../common/options.js';
+import { runsOnDeployment, timeoutOption, YES } from '../common/options.js';
 
 export function registerRecover(program: Command): void {
   const command = program
@@ -8,11 +8,5 @@ export function registerRecover(program: Command): void {
     .argument('[cluster]', 'default: the whole fleet')
     .addOption(timeoutOption('20m'))
     .option(...YES);
-  withConnection(command).action(async (cluster: string | undefined, options: WaitingOptions) => {
-    const { operate } = await import('../common/operate.js');
-    const { recover } = await import('./run.js');
-    await operate(options, (operator) =>
-      recover(operator, cluster, { timeoutMs: options.timeout }),
-    );
-  });
+  runsOnDeployment(command, async () => (await import('./run.js')).recover);
 }

@@ -1,7 +1,7 @@
 import type { Scope } from '../../control/runtime/scope.js';
 import { isRetained } from '../../lifecycle/phases.js';
 import { without } from '../../model/observed.js';
-import type { Resource, ServiceRecord } from '../../model/records.js';
+import type { Resource } from '../../model/records.js';
 import { placedKey } from '../../plan/target-rules.js';
 import { describeByArn, type Entry, entriesOf, entryKey, withArns } from '../common/balancers.js';
 import {
@@ -59,15 +59,11 @@ export async function recover(
   const lines: string[] = [];
   for (const { scope, before } of started) {
     const after = await onRecord(scope);
-    const known = new Set(before.resources.map(({ id }) => id));
-    const found = after.resources.filter(
-      ({ id, name }) => after.found.has(id) || after.found.has(name),
-    );
     const recovery = {
       cluster: scope.settings.name,
       waitingFor: stages.get(scope),
-      resources: found.filter(({ id }) => !known.has(id)),
-      rules: after.foundRules.filter((rule) => !before.rules.has(rule)).length,
+      resources: without(after.found, before.resources, ({ id }) => `${id}`),
+      rules: without(after.foundRules, before.rules).length,
       retained: without(entriesOf(after.records, isRetained), entriesOf(before.records), entryKey),
     };
     clusters.push(recovery);
@@ -76,35 +72,28 @@ export async function recover(
   return { ok: clusters.every(({ waitingFor }) => !waitingFor), report: { clusters }, lines };
 }
 
+/** What is on record, and which of that the last resync's search found in AWS. */
 async function onRecord({ ledger }: Scope) {
   const records = await ledger.list('service');
   const shared = await ledger.get('shared');
-  const plain = ({ kind, name, id }: Resource): Recorded => ({ kind, name, id });
-  const ofService = (record: ServiceRecord): Recorded[] =>
-    record.state.stacks
-      .flatMap(({ resources }) => resources)
-      .map((resource) => ({ ...plain(resource), service: serviceName(record) }));
+  const stacks = [...records.values()].flatMap((record) =>
+    record.state.stacks.map((stack) => ({ ...stack, service: serviceName(record) })),
+  );
+  const cluster = { resources: shared?.state.resources ?? [], service: undefined };
+  const resources = [...stacks, cluster].flatMap(({ resources, service }) =>
+    resources.map(({ kind, name, id }): Recorded => ({ kind, name, id, service })),
+  );
   const tagged = [...records.values(), shared].flatMap((record) => record?.found?.resources ?? []);
   // A search gives a Classic ELB's ARN, and the ledger has its hostname, so that goes by name.
-  const found = new Set<unknown>(tagged.map(({ id, name, classic }) => (classic ? name : id)));
+  const keys = new Set<unknown>(tagged.map(({ id, name, classic }) => (classic ? name : id)));
   // A listener on a shared NLB is found through its target group.
-  for (const { view } of [...records.values()].flatMap(({ state }) => state.stacks)) {
-    for (const { arn, targetGroupArn } of view.listeners)
-      if (found.has(targetGroupArn)) found.add(arn);
+  for (const { arn, targetGroupArn } of stacks.flatMap(({ view }) => view.listeners)) {
+    if (keys.has(targetGroupArn)) keys.add(arn);
   }
-  return {
-    records,
-    resources: [
-      ...[...records.values()].flatMap(ofService),
-      ...(shared?.state.resources.map(plain) ?? []),
-    ],
-    rules: new Set(shared?.state.rules.map(placedKey)),
-    found,
-    foundRules:
-      shared?.found && shared.found.resync === shared.state.recovered
-        ? shared.found.rules.map(placedKey)
-        : [],
-  };
+  const found = resources.filter(({ id, name }) => id && (keys.has(id) || keys.has(name)));
+  const rules = shared?.state.rules.map(placedKey) ?? [];
+  const search = shared?.found?.resync === shared?.state.recovered ? shared?.found : undefined;
+  return { records, resources, found, rules, foundRules: search?.rules.map(placedKey) ?? [] };
 }
 
 function render({ cluster, waitingFor, resources, rules, retained }: Recovery): string[] {

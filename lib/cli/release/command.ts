@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { timeoutOption, type WaitingOptions, withConnection, YES } from '../common/options.js';
+import { runsOnDeployment, timeoutOption, YES } from '../common/options.js';
 
 export function registerRelease(program: Command): void {
   const command = program
@@ -9,13 +9,5 @@ export function registerRelease(program: Command): void {
     .option('--undo', 'manage the cluster again')
     .addOption(timeoutOption('10m'))
     .option(...YES);
-  withConnection(command).action(
-    async (cluster: string, options: WaitingOptions & { undo?: boolean }) => {
-      const { operate } = await import('../common/operate.js');
-      const { release } = await import('./run.js');
-      await operate(options, (operator) =>
-        release(operator, cluster, { ...options, timeoutMs: options.timeout }),
-      );
-    },
-  );
+  runsOnDeployment(command, async () => (await import('./run.js')).release);
 }

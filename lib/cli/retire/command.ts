@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import { timeoutOption, type WaitingOptions, withConnection, YES } from '../common/options.js';
-import type { Retirement } from './run.js';
+import { runsOnDeployment, timeoutOption, YES } from '../common/options.js';
 
 export function registerRetire(program: Command): void {
   const command = program
@@ -12,13 +11,5 @@ export function registerRetire(program: Command): void {
     .option('--force', 'go ahead although the cluster may still be running')
     .addOption(timeoutOption('45m'))
     .option(...YES);
-  withConnection(command).action(
-    async (cluster: string, options: WaitingOptions & Omit<Retirement, 'timeoutMs'>) => {
-      const { operate } = await import('../common/operate.js');
-      const { retire } = await import('./run.js');
-      await operate(options, (operator) =>
-        retire(operator, cluster, { ...options, timeoutMs: options.timeout }),
-      );
-    },
-  );
+  runsOnDeployment(command, async () => (await import('./run.js')).retire);
 }

@@ -1,14 +1,15 @@
 import { type Command, Option } from 'commander';
 import type { Scheme } from '../../model/spec.js';
 import {
+  type CommonOptions,
   nonEmpty,
   timeoutOption,
-  type WaitingOptions,
   withConnection,
   YES,
 } from '../common/options.js';
 
-interface VerifyOptions extends WaitingOptions {
+interface VerifyOptions extends CommonOptions {
+  timeout: number;
   kubeconfig: string;
   namespace: string;
   scheme: Scheme;
