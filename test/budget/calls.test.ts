@@ -11,7 +11,7 @@ describe('AWS calls on the baseline work', () => {
     expect(counts[operation]).toBeLessThanOrEqual(limit);
   });
 
-  it('R26: are the same with 5,000 foreign target groups in the account', async () => {
+  it('are the same with 5,000 foreign target groups in the account', async () => {
     expect(await countCalls({ foreignGroups: 5000 })).toEqual(counts);
   });
 });

@@ -49,7 +49,7 @@ describe("an account's API budget", () => {
     expect(audits).toBeLessThanOrEqual(15);
   });
 
-  it('R26: lets pod changes through while another cluster waits to create', async () => {
+  it('lets pod changes through while another cluster waits to create', async () => {
     const delays = (await podDelays({ services: 25 })).map(({ tookMs }) => tookMs);
     expect(percentile(delays, 95)).toBeLessThan(2000);
     expect(Math.max(...delays)).toBeLessThan(30_000);

@@ -1,5 +1,5 @@
 /**
- * R13: what is released. Live resources and stored records bear these values, so a change that
+ * What is released. Live resources and stored records bear these values, so a change that
  * fails here would replace or orphan them. Change the code back, never the values.
  */
 import { expect, it } from 'vitest';

@@ -231,7 +231,7 @@ describe('node rules', () => {
     expect(t.rules().filter((rule) => !rule.startsWith('icmp'))).toEqual([t.backendRule()]);
   });
 
-  it('R16: an NLB without groups stays so, and is not replaced to gain one', async () => {
+  it('an NLB without groups stays so, and is not replaced to gain one', async () => {
     const t = await adopted('in-tree-nlb');
     const { LoadBalancerArn, SecurityGroups = [] } = t.balancer('web');
     expect([LoadBalancerArn, SecurityGroups]).toEqual([t.old.loadBalancerArn, []]);
@@ -239,7 +239,7 @@ describe('node rules', () => {
     expect(t.writes().filter(({ action }) => /^(Create(?!Tags)|Delete)/.test(action))).toEqual([]);
   });
 
-  it("R21: the provider's rule for a group that Classic ELBs share goes with the last", async () => {
+  it("the provider's rule for a group that Classic ELBs share goes with the last", async () => {
     const t = migrating();
     const shared = usersGroup(t, [80, 443]);
     t.markStart();

@@ -43,7 +43,7 @@ describe('security groups', () => {
     t.expectNothingLeft();
   });
 
-  it('R21: the rule for elbSecurityGroup lasts as long as any ELB needs it', async () => {
+  it('the rule for elbSecurityGroup lasts as long as any ELB needs it', async () => {
     const t = migrating();
     const shared = usersGroup(t, [80, 443]);
     t.cluster.settings = { ...t.cluster.settings, elbSecurityGroup: shared };
@@ -60,7 +60,7 @@ describe('security groups', () => {
     t.expectNothingLeft();
   });
 
-  it('R01: one that cannot be deleted stays on record after the ELB, and goes in the end', async () => {
+  it('one that cannot be deleted stays on record after the ELB, and goes in the end', async () => {
     const t = migrating();
     await t.apply(classicService('web'));
     const [{ GroupId }] = t.groups('frontend');
@@ -79,7 +79,7 @@ describe('security groups', () => {
 });
 
 describe('replacement', () => {
-  it('R06: becoming an NLB waits for consent, and then overlaps', async () => {
+  it('becoming an NLB waits for consent, and then overlaps', async () => {
     const t = migrating();
     await t.apply(classicService('web'));
     const old = t.hostname('web');
@@ -95,7 +95,7 @@ describe('replacement', () => {
     t.expectNothingLeft();
   });
 
-  it('R06: both go if the Service is deleted halfway', async () => {
+  it('both go if the Service is deleted halfway', async () => {
     const t = migrating();
     await t.apply(classicService('web'));
     await t.annotate('web', { type: 'nlb', 'fairlead.dev/allow-replacement': 'true' }, 1);

@@ -67,7 +67,7 @@ describe('a retained load balancer', () => {
     expect(t.balancer('web').Tags.team).toBeUndefined();
   });
 
-  it('R11: a protected Service that was deleted by mistake is released and made again', async () => {
+  it('a protected Service that was deleted by mistake is released and made again', async () => {
     const t = migrating();
     const protect = { attributes: 'deletion_protection.enabled=true' };
     await t.apply(service('web', { ports, annotate: protect }));
@@ -87,7 +87,7 @@ describe('a retained load balancer', () => {
     expect(identityOf(t, 'web')).toEqual({ arn, hostname });
   });
 
-  it.each([service, classicService])('R15: goes into a rebuilt cluster (%#)', async (make) => {
+  it.each([service, classicService])('goes into a rebuilt cluster (%#)', async (make) => {
     const t = migrating();
     await t.apply(make('web', { ports }));
     const identity = identityOf(t, 'web');
@@ -169,7 +169,7 @@ describe('a retained load balancer', () => {
   });
 
   it.each(CONTROLLERS)(
-    'R15: that %s made for a lost cluster goes to its successor',
+    'goes to the successor of the lost cluster that %s made it for',
     async (from) => {
       const t = migrating();
       const { aws, vpc } = t;

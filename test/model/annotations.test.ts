@@ -205,7 +205,7 @@ describe('attributes', () => {
     expect(refusal(annotations)).toContain(message);
   });
 
-  it('R40: never asks for an empty bucket, and resets what it can', () => {
+  it('never asks for an empty bucket, and resets what it can', () => {
     const off = { attributes: 'access_logs.s3.enabled=false,access_logs.s3.bucket=' };
     expect(specOf(off).attributes).toEqual({ 'access_logs.s3.enabled': 'false' });
     const on = {

@@ -78,7 +78,7 @@ describe('TLS', () => {
     });
   });
 
-  it.each(['ccm-nlb', 'lbc'])('R33: refuses an entry that matches no port in the %s row', (row) => {
+  it.each(['ccm-nlb', 'lbc'])('refuses an entry that matches no port in the %s row', (row) => {
     const ports = [port('http', 80), port('http-tls', 443)];
     expect(refusal({ 'ssl-cert': CERT, 'ssl-ports': 'https' }, { ports, row })).toContain(
       'Did you mean "http-tls"? Its ports are http (80), http-tls (443).',
@@ -155,7 +155,7 @@ describe('health checks', () => {
     expect(reasonsOf(aimedAtUdp.warnings)).toEqual(['HealthCheckCannotPass']);
   });
 
-  it("R31: warns that kube-proxy's port cannot take a PROXY header, and its remedies work", () => {
+  it("warns that kube-proxy's port cannot take a PROXY header, and its remedies work", () => {
     const proxy = { 'proxy-protocol': '*' };
     expect(reasonsOf(build(proxy, LOCAL).warnings)).toEqual(['HealthCheckCannotPass']);
     const tcp = { 'healthcheck-protocol': 'TCP', 'healthcheck-port': 'traffic-port' };

@@ -61,7 +61,7 @@ describe('discovery', () => {
     expect(placed({}, { subnets, routeTables: routes(2, 3) }, CCM).ids).toEqual([3, 2]);
   });
 
-  it.each(['lbc', 'ccm-nlb'])('R36: in the %s row, wants room, and moves no live NLB', (row) => {
+  it.each(['lbc', 'ccm-nlb'])('in the %s row, wants room, and moves no live NLB', (row) => {
     const subnets = [
       subnet(2, 'a', ELB, { freeAddresses: 7 }),
       subnet(3, 'a', ELB),
@@ -108,7 +108,7 @@ describe('named subnets', () => {
   const DUAL = { 'ip-address-type': 'dualstack', subnets: 'subnet-1' };
   const NAT = { ...DUAL, 'enable-prefix-for-ipv6-source-nat': 'on' };
 
-  it.each(['lbc', 'ccm-nlb'])('R37: pairs EIPs as written in the %s row', (row) => {
+  it.each(['lbc', 'ccm-nlb'])('pairs EIPs as written in the %s row', (row) => {
     const annotations = {
       ...PUBLIC,
       subnets: 'subnet-2, edge a',
@@ -187,7 +187,7 @@ describe('references', () => {
     expect(withGroups('twin,sg-9').refusal).toMatch(/sg-2, sg-3.*\n.*vpc-1 has no security group/);
   });
 
-  it('R20: counts a prefix list at its full weight, also on a later edit', () => {
+  it('counts a prefix list at its full weight, also on a later edit', () => {
     const annotations = { 'security-group-prefix-lists': 'pl-1' };
     const existing = placed(annotations, {
       subnets,

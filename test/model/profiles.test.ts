@@ -45,7 +45,7 @@ describe('matchProfile', () => {
     expect(rowOf({}, 'constructor', ALL)).toBeUndefined();
   });
 
-  it('R09: claims no Service of another type', () => {
+  it('claims no Service of another type', () => {
     const annotations = { type: 'external', 'nlb-target-type': 'ip' };
     expect(rowOf(annotations, undefined, ALL, 'ClusterIP')).toBeUndefined();
     expect(rowOf(annotations, undefined, ALL, 'NodePort')).toBeUndefined();

@@ -92,7 +92,7 @@ it('names every reference that is wrong, and takes no name for a wildcard', asyn
   for (const name of ['subnet-0123', foreign, 'edge?1', absent]) expect(refusal).toContain(name);
 });
 
-it("R20: knows the weight of AWS's own prefix lists", async () => {
+it("knows the weight of AWS's own prefix lists", async () => {
   const name = 'com.amazonaws.global.cloudfront.origin-facing';
   const id = model.seed.prefixList({
     name,

@@ -109,14 +109,14 @@ describe('managed rules', () => {
     expect(rulesOf({ [key]: 'on', ...DUAL })).toContain('icmpv6 2 ::/0');
   });
 
-  it('R43: implies no ::/0 beside an IPv4 range, and opens both families without ranges', () => {
+  it('implies no ::/0 beside an IPv4 range, and opens both families without ranges', () => {
     const ipv6 = { ipFamilies: ['IPv6'] };
     expect(rulesOf({ ...DUAL, ...IP }, { ...ipv6, ...OFFICE })).toEqual(['tcp 80 203.0.113.0/24']);
     expect(rulesOf({ ...DUAL, ...IP }, ipv6)).toEqual(['tcp 80 0.0.0.0/0', 'tcp 80 ::/0']);
     expect(refusal({ [RANGES]: '2001:db8::/32' })).toContain('dual-stack');
   });
 
-  it('R20: refuses a list that does not fit, with the numbers', () => {
+  it('refuses a list that does not fit, with the numbers', () => {
     const ranges = (count) => ({
       loadBalancerSourceRanges: Array.from({ length: count }, (_, index) => `10.0.${index}.0/24`),
     });
@@ -157,7 +157,7 @@ describe('an NLB without groups', () => {
     expect(warnings({ ...BARE, ...IP }, { loadBalancerSourceRanges: ['0.0.0.0/0'] })).toBe('');
   });
 
-  it("R24: warns that pods' rules are shared, which a group of its own avoids", () => {
+  it("warns that pods' rules are shared, which a group of its own avoids", () => {
     const shared = build({ ...BARE, ...IP, ...PRESERVE }, OFFICE);
     expect(reasonsOf(shared.warnings)).toEqual(['SourceRangesShared']);
     expect(warnings({ ...IP, ...PRESERVE }, OFFICE)).toBe('');

@@ -47,7 +47,7 @@ describe('fairlead release', () => {
 });
 
 describe('fairlead rebind', () => {
-  it("R15: serves the rebuilt cluster, and retains the old one's load balancer", async () => {
+  it("serves the rebuilt cluster, and retains the old one's load balancer", async () => {
     const rig = await serving(['web']);
     const [arn] = rig.arns();
     const hostname = rig.hostname('web');

@@ -131,7 +131,7 @@ describe('strays', () => {
   });
 });
 
-describe('held deletions (R05)', () => {
+describe('held deletions', () => {
   it('wait for the operator, who can let some go and then the rest', async () => {
     const names = ['a', 'b', 'c', 'd', 'e', 'f'];
     const rig = await serving(names);

@@ -15,7 +15,7 @@ async function destroyed(services) {
 }
 
 describe('fairlead retire', () => {
-  it("R07: removes all of a dead cluster's resources, and none of its neighbour's", async () => {
+  it("removes all of a dead cluster's resources, and none of its neighbour's", async () => {
     const rig = await serving([]);
     const { world, operator } = rig;
     const other = drive(world, world.addCluster('other'));

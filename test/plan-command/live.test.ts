@@ -138,7 +138,7 @@ it('stops with a plain message in the wrong account, or without the rights', asy
   });
 });
 
-it('R44: marks the disruptive steps, and foretells what the reconcile then does', async () => {
+it('marks the disruptive steps, and foretells what the reconcile then does', async () => {
   await serve({ name: 'edited', port: 80 });
   const edit = { name: 'edited', port: 81 };
   const steps = await stepsFor(edit);

@@ -265,7 +265,7 @@ describe('set, edited and removed', () => {
     expect(read()).toEqual([{ ...balancerBefore, ...staying }, groupBefore]);
   });
 
-  it('R40: a removed log prefix is cleared, and then logs turn off', async () => {
+  it('a removed log prefix is cleared, and then logs turn off', async () => {
     const t = setUp();
     const logs = { 'access-log-enabled': 'true', 'access-log-s3-bucket-name': 'logs' };
     await t.apply(service('web', { annotate: { ...logs, 'access-log-s3-bucket-prefix': 'web' } }));
@@ -279,7 +279,7 @@ describe('set, edited and removed', () => {
     t.expectReady('web');
   });
 
-  it('R40: an attribute that Fairlead never set, or sets no more, stays as it was set by hand', async () => {
+  it('an attribute that Fairlead never set, or sets no more, stays as it was set by hand', async () => {
     const t = setUp();
     await t.apply(service('web', { annotate: { 'target-group-attributes': `${DRAIN}=30` } }));
     await t.apply(service('web', { annotate: { 'cross-zone-load-balancing-enabled': 'true' } }));

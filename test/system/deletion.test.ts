@@ -24,7 +24,7 @@ describe('a security group that is still in use', () => {
     });
 
   it.each(['frontend', 'backend'])(
-    'R01: the %s group holds the finalizer ten minutes at most, and is deleted later',
+    'the %s group holds the finalizer ten minutes at most, and is deleted later',
     async (role) => {
       const t = await running();
       const blocker = hold(t, role);
@@ -41,7 +41,7 @@ describe('a security group that is still in use', () => {
     },
   );
 
-  it('R01: is marked stuck with its blocker named, and tried again for as long as it takes', async () => {
+  it('is marked stuck with its blocker named, and tried again for as long as it takes', async () => {
     const t = await running();
     const blocker = hold(t, 'frontend');
     await t.remove('web');
@@ -59,7 +59,7 @@ describe('a security group that is still in use', () => {
     t.expectNothingLeft();
   });
 
-  it('R10: a foreign rule that refers to it is named on the Service, not removed', async () => {
+  it('a foreign rule that refers to it is named on the Service, not removed', async () => {
     const t = setUp();
     const [foreign, own] = [usersGroup(t), usersGroup(t)];
     t.markStart();
@@ -74,7 +74,7 @@ describe('a security group that is still in use', () => {
     t.expectNothingLeft();
   });
 
-  it('R10: its own rules are revoked from an untagged group and from one whose nodes have gone', async () => {
+  it('its own rules are revoked from an untagged group and from one whose nodes have gone', async () => {
     const t = setUp();
     const pools = [{}, { 'kubernetes.io/cluster/prod': 'owned' }].map((tags) =>
       t.aws.seed.securityGroup({ vpcId: t.vpc.vpcId, tags }),
@@ -95,13 +95,13 @@ describe('a security group that is still in use', () => {
 describe('a load balancer that AWS will not delete', () => {
   it.each([
     [
-      'R11: deletion protection',
+      'deletion protection',
       PROTECTED,
       /deletion protection.*Retain/,
       (t) => () => annotate(t, { attributes: 'deletion_protection.enabled=false' }),
     ],
     [
-      'R12: an endpoint service',
+      'an endpoint service',
       {},
       /endpoint service/,
       (t) => {
@@ -128,7 +128,7 @@ describe('a load balancer that AWS will not delete', () => {
     t.expectNothingLeft();
   });
 
-  it('R11: Retain releases a protected Service, and the load balancer serves on', async () => {
+  it('Retain releases a protected Service, and the load balancer serves on', async () => {
     const t = await running({ annotate: PROTECTED });
     t.cluster.kube.delete('Service', 'web');
     await t.wait(5);
@@ -196,7 +196,7 @@ describe('Retain', () => {
 });
 
 describe('teardown follows the record and the tags', () => {
-  it('R08: a crash between the load balancer and its target groups leaves nothing', async () => {
+  it('a crash between the load balancer and its target groups leaves nothing', async () => {
     const t = await running({ ports: [80, 443] });
     t.world.mishap = ({ action }) => {
       if (action !== 'DeleteLoadBalancer') return undefined;
@@ -207,7 +207,7 @@ describe('teardown follows the record and the tags', () => {
     t.expectNothingLeft();
   });
 
-  it('R08: a leftover of its own that holds the name, with another port, is replaced', async () => {
+  it('a leftover of its own that holds the name, with another port, is replaced', async () => {
     const t = await running({ ports: [80, 443] });
     const { TargetGroupName: Name, Tags } = t.targetGroup('web', 443);
     const ports = t.get('web').spec.ports;

@@ -157,7 +157,7 @@ function shapeOf(t) {
   ];
 }
 
-describe('R39: a change made in AWS', () => {
+describe('a change made in AWS', () => {
   it.each(EDITS)(
     'is reported on the Service and repaired within the interval: %s',
     async (_, edit) => {

@@ -72,7 +72,7 @@ describe('readiness gates', () => {
     expect(t.aws.calls).toEqual([]);
   });
 
-  it('R27: keep a healthy target at every moment of a rollout', async () => {
+  it('keep a healthy target at every moment of a rollout', async () => {
     const t = setUp();
     t.aws.delays.targetHealthyMs = 3 * MINUTE;
     const app = workload(t);

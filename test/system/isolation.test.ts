@@ -82,7 +82,7 @@ describe('trouble', () => {
   });
 });
 
-describe("R19: rules on the nodes' group", () => {
+describe("rules on the nodes' group", () => {
   it('stay at one for a hundred two-port Services', async () => {
     const t = setUp({ aws: { quotas: { loadBalancers: 100 } } });
     for (const name of names(100)) t.cluster.kube.apply(service(name, { ports: [80, 443] }));
@@ -145,7 +145,7 @@ describe('two clusters in one VPC', () => {
     return { t, other };
   }
 
-  it('R18: the same Service in both gets disjoint resources, and outlives its twin', async () => {
+  it('the same Service in both gets disjoint resources, and outlives its twin', async () => {
     const { t, other } = await twins();
     expect([
       t.targets('web').length,

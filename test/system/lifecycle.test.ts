@@ -178,7 +178,7 @@ describe('an edit, on the same load balancer', () => {
     expect(t.reaches('web', { client: OUTSIDER })).toBe(true);
   });
 
-  it('R30: follows the traffic policy to Local and back', async () => {
+  it('follows the traffic policy to Local and back', async () => {
     const t = await running();
     const before = t.rules();
     await t.edit({ externalTrafficPolicy: 'Local' }, () => t.serves('web'));
@@ -191,7 +191,7 @@ describe('an edit, on the same load balancer', () => {
     expect(t.rules()).toEqual(before);
   });
 
-  it('R30: fills a new target group before the listener moves to a new node port', async () => {
+  it('fills a new target group before the listener moves to a new node port', async () => {
     const t = await running({ ports: [{ port: 80, nodePort: 30100 }] });
     await t.edit({ ports: [{ port: 80, nodePort: 31900 }] });
     expect(t.aws.listing().targetGroups.map(({ Port }) => Port)).toEqual([31900]);
@@ -199,7 +199,7 @@ describe('an edit, on the same load balancer', () => {
     expect(t.serves('web')).toBe(true);
   });
 
-  it("R30: moves the per-port rules of the user's own group with the policy and node port", async () => {
+  it("moves the per-port rules of the user's own group with the policy and node port", async () => {
     const t = setUp();
     const own = usersGroup(t);
     const manifest = (nodePort, rest) =>

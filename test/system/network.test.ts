@@ -37,7 +37,7 @@ describe('subnets', () => {
   it.each([
     ['Fairlead', service],
     ['cloud-provider-aws', ccmService],
-  ])('R36: discovery passes over a full one, and a live NLB stays put (%s)', async (_, make) => {
+  ])('discovery passes over a full one, and a live NLB stays put (%s)', async (_, make) => {
     const t = setUp({ settings: { nlbSecurityGroupMode: undefined } });
     publicSubnet(t, 'subnet-00000000000000002', 60, { freeIps: 3 });
     publicSubnet(t, 'subnet-00000000000000003', 61, {
@@ -116,7 +116,7 @@ describe('subnets', () => {
 });
 
 describe('addresses', () => {
-  it('R37: pairs Elastic IPs with subnets as written, and frees them at the end', async () => {
+  it('pairs Elastic IPs with subnets as written, and frees them at the end', async () => {
     const t = setUp();
     const [a, b] = t.vpc.publicSubnetIds;
     const [first, second] = [t.aws.seed.elasticIp(), t.aws.seed.elasticIp()];
@@ -219,7 +219,7 @@ describe('dual-stack', () => {
     expect(t.serves('web', { port: 53, ...query })).toBe(true);
   });
 
-  it('R43: one IPv4 range admits that range only; none admits both families', async () => {
+  it('one IPv4 range admits that range only; none admits both families', async () => {
     const t = ipv6Cluster();
     const admitted = () =>
       [{}, { client: OUTSIDER }, { client: CLIENT_V6 }].map((query) => t.serves('web', query));

@@ -133,27 +133,24 @@ describe("the nodes' security groups", () => {
   it.each([
     ['two', { 'kubernetes.io/cluster/prod': 'owned' }],
     ['no', {}],
-  ])(
-    'R25: with %s tagged groups it names the candidates, until a setting decides',
-    async (_, tags) => {
-      const t = setUp();
-      const groups = [newGroup(t, tags), newGroup(t, tags)];
-      t.cluster.addNode('odd', { labels: { pool: 'odd' }, instance: { groups } });
-      t.cluster.kube.apply(service('other'));
-      await t.apply(service('web', { annotate: { 'target-node-labels': 'pool=odd' } }));
-      t.expectNotReady('web', new RegExp(`${groups.toSorted().join(', ')}.*nodeSecurityGroups`));
-      expect(t.serves('other')).toBe(true);
-      expect(t.aws.listing().loadBalancers).toHaveLength(1);
+  ])('with %s tagged groups it names the candidates, until a setting decides', async (_, tags) => {
+    const t = setUp();
+    const groups = [newGroup(t, tags), newGroup(t, tags)];
+    t.cluster.addNode('odd', { labels: { pool: 'odd' }, instance: { groups } });
+    t.cluster.kube.apply(service('other'));
+    await t.apply(service('web', { annotate: { 'target-node-labels': 'pool=odd' } }));
+    t.expectNotReady('web', new RegExp(`${groups.toSorted().join(', ')}.*nodeSecurityGroups`));
+    expect(t.serves('other')).toBe(true);
+    expect(t.aws.listing().loadBalancers).toHaveLength(1);
 
-      t.cluster.settings = { ...t.cluster.settings, nodeSecurityGroups: [groups[1]] };
-      await t.wait(8);
-      expect(t.serves('web')).toBe(true);
-      expect(groups.map((id) => t.rules(id).length)).toEqual([0, 1]);
-    },
-  );
+    t.cluster.settings = { ...t.cluster.settings, nodeSecurityGroups: [groups[1]] };
+    await t.wait(8);
+    expect(t.serves('web')).toBe(true);
+    expect(groups.map((id) => t.rules(id).length)).toEqual([0, 1]);
+  });
 });
 
-describe('R28: the brake', () => {
+describe('the brake on removing many nodes at once', () => {
   it('keeps every target when all nodes go NotReady, and says so', async () => {
     const t = setUp({ nodes: 10 });
     await t.apply(ccmService('web'));

@@ -164,7 +164,7 @@ describe('pod targets', () => {
   it.each([
     ['with a security group', {}],
     ['without one', { 'disable-nlb-sg': 'true', scheme: 'internal' }],
-  ])('R23: stay reachable through attribute edits, %s', async (_, others) => {
+  ])('stay reachable through attribute edits, %s', async (_, others) => {
     const manifest = (attributes) => ({
       annotate: { ...others, 'target-group-attributes': attributes },
     });
@@ -189,7 +189,7 @@ describe('pod targets', () => {
     return t;
   }
 
-  it('R24: two load balancers over the same pods each admit their own ranges only', async () => {
+  it('two load balancers over the same pods each admit their own ranges only', async () => {
     const t = await twoOverTheSamePods({
       'target-group-attributes': 'preserve_client_ip.enabled=true',
     });
@@ -200,7 +200,7 @@ describe('pod targets', () => {
     ]);
   });
 
-  it('R24: without security groups that cannot hold, which is a warning', async () => {
+  it('warn that without security groups each load balancer cannot keep its own ranges', async () => {
     const t = await twoOverTheSamePods({
       'target-group-attributes': 'preserve_client_ip.enabled=true',
       'disable-nlb-sg': 'true',

@@ -55,7 +55,7 @@ describe('an invalid edit of a live Service', () => {
   });
 });
 
-describe('R21: the last claim goes while a new one arrives', () => {
+describe('the last claim goes while a new one arrives', () => {
   it.each([-1000, -400, -200, -100, 0, 100, 200, 400, 600, 1000, 5000, 30_000])(
     '%i ms apart',
     async (ms) => {

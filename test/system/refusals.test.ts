@@ -17,7 +17,7 @@ describe('warnings', () => {
     expect(t.warnings('web').split('\n')).toEqual([expect.stringMatching(why)]);
   });
 
-  it('R31: PROXY protocol with policy Local is never reported as serving', async () => {
+  it('PROXY protocol with policy Local is never reported as serving', async () => {
     const t = setUp();
     const statuses = new Set();
     t.cluster.kube.onChange(() => statuses.add(t.condition('web')?.status));
@@ -32,7 +32,7 @@ describe('warnings', () => {
   });
 });
 
-describe('R20: a long list of source ranges', () => {
+describe('a long list of source ranges', () => {
   const ranges = (count, second) =>
     Array.from({ length: count }, (_, index) => `100.${second}.${index}.0/24`);
   const listing = (list, annotate) =>

@@ -14,7 +14,7 @@ async function internal(annotate = {}, settings = {}) {
   return { ...t, old: t.hostname('web') };
 }
 
-describe('R14: a change that needs a new load balancer', () => {
+describe('a change that needs a new load balancer', () => {
   it.each([
     ['the scheme', { scheme: 'internet-facing' }],
     ['the name', { name: 'edge' }],
@@ -97,7 +97,7 @@ describe('R14: a change that needs a new load balancer', () => {
   });
 
   it.each([0.02, 1, 8])(
-    'R06: both go when the Service is deleted %f minutes into it',
+    'both go when the Service is deleted %f minutes into it',
     async (minutes) => {
       const t = await internal();
       await t.apply(service('web', { annotate: { [CONSENT]: 'true' } }), minutes);
@@ -118,7 +118,7 @@ describe('R14: a change that needs a new load balancer', () => {
   });
 });
 
-describe('R14: where the two cannot overlap', () => {
+describe('a replacement that cannot overlap the old load balancer', () => {
   it('a fixed name: says so first, even under standing consent', async () => {
     const t = await internal({ name: 'edge', [CONSENT]: 'true' });
     await t.expectNoWrites(() =>
@@ -147,7 +147,7 @@ describe('R14: where the two cannot overlap', () => {
   });
 });
 
-describe('R14: deletion protection', () => {
+describe('replacing a load balancer that has deletion protection', () => {
   const protection = (t, Value) => {
     const [{ LoadBalancerArn }] = t.aws.listing().loadBalancers;
     t.aws.call('elb', 'ModifyLoadBalancerAttributes', {
@@ -188,7 +188,7 @@ describe('R14: deletion protection', () => {
   });
 });
 
-it('R13: other settings and a full resend replace nothing', async () => {
+it('other settings and a full resend replace nothing', async () => {
   const t = setUp({ settings: { nlbSecurityGroupMode: undefined } });
   await t.apply(ccmService('bare', { annotate: { [CONSENT]: 'true' } }));
   await t.apply(service('web', { annotate: { [CONSENT]: 'true' } }));

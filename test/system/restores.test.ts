@@ -11,7 +11,7 @@ function restoreEtcd({ cluster }, saved) {
 }
 
 describe('a Service that is absent', () => {
-  it('R05: is reported, and collected once inventories have agreed for ten minutes', async () => {
+  it('is reported, and collected once inventories have agreed for ten minutes', async () => {
     const t = setUp();
     await t.apply(service('web'));
     t.cluster.stopForwarder();
@@ -25,7 +25,7 @@ describe('a Service that is absent', () => {
     t.expectNothingLeft();
   });
 
-  it('R05: is not collected on one inventory followed by silence', async () => {
+  it('is not collected on one inventory followed by silence', async () => {
     const t = setUp();
     const saved = t.cluster.kube.save();
     await t.apply(service('web'), 6);
@@ -238,7 +238,7 @@ describe('the ledger is restored from an older copy', () => {
   });
 });
 
-it('R45: while all of Fairlead is down, load balancers serve, and changes converge afterwards', async () => {
+it('while all of Fairlead is down, load balancers serve, and changes converge afterwards', async () => {
   const t = setUp();
   for (const name of ['stays', 'goes']) await t.apply(service(name));
   t.cluster.stopForwarder();

@@ -65,7 +65,7 @@ describe('other Services', () => {
     ["another controller's class", written('example.com/lb', { type: 'nlb' })],
     ['type external with no target type', written(undefined, { type: 'external' })],
     [
-      'R09: a ClusterIP with annotations',
+      'a ClusterIP with annotations',
       service('web', { type: 'ClusterIP', annotate: { ...LEFTOVERS, 'nlb-target-type': 'ip' } }),
     ],
     ['a NodePort with annotations', service('web', { type: 'NodePort', annotate: LEFTOVERS })],
@@ -84,7 +84,7 @@ describe('other Services', () => {
     expect(t.aws.listing().loadBalancers).toEqual([]);
   });
 
-  it('R09: a ClusterIP with annotations does not hold the backend group', async () => {
+  it('a ClusterIP with annotations does not hold the backend group', async () => {
     const t = setUp();
     await t.apply(service('leftover', { type: 'ClusterIP', annotate: LEFTOVERS }));
     await t.apply(service('web'));
@@ -116,7 +116,7 @@ describe('a Service that stops being a LoadBalancer', () => {
 describe('losing the match', () => {
   it.each([
     [
-      'R12: the type annotation is dropped',
+      'the type annotation is dropped',
       (t) => t.apply(written(undefined, { scheme: 'internet-facing' })),
     ],
     [
@@ -138,7 +138,7 @@ describe('losing the match', () => {
     t.expectNothingLeft();
   });
 
-  it('R06: a type annotation of another row makes no second load balancer and changes no default', async () => {
+  it('a type annotation of another row makes no second load balancer and changes no default', async () => {
     const t = setUp();
     await t.apply(ccmService('web'));
     await t.expectNoWrites(() =>

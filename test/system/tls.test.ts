@@ -149,7 +149,7 @@ describe('TLS', () => {
   });
 });
 
-describe('R33: an ssl-ports entry that matches no port', () => {
+describe('an ssl-ports entry that matches no port', () => {
   it('lists the valid names, and makes no listener', async () => {
     const t = withCertificates();
     await t.expectNoWrites(() => t.apply(secured(t.certificates, { 'ssl-ports': 'https' })));
