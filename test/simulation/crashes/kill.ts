@@ -1,11 +1,10 @@
 /** Kills the invocation before, and again after, each call that a change makes. */
-import { ACTIONS } from './actions.js';
-import { checkAtRest } from './checks.js';
-import { beginAdoption } from './inherited.js';
-import { rest, watchedStage } from './play.js';
-import { Tenant } from './stage.js';
-
-const isRead = ({ action }) => /^(get|list|waking|Describe|Get)/.test(action);
+import { expect, it } from 'vitest';
+import { ACTIONS } from '../actions.js';
+import { checkAtRest } from '../checks.js';
+import { beginAdoption } from '../inherited.js';
+import { rest, watchedStage } from '../play.js';
+import { Tenant } from '../stage.js';
 
 async function run({ from, to, inherited }, mishap) {
   const stage = watchedStage({ seed: 1, lagMs: 2000, inherited, clusters: ['east'] });
@@ -34,33 +33,42 @@ async function run({ from, to, inherited }, mishap) {
   else ACTIONS.delete(stage, { site, tenant });
   await stage.advance(1000);
   for (let turn = 0; turn < 40 && checkAtRest(aws, tenant); turn++) await stage.advance(10_000);
-  const made = [...calls];
   await rest(stage, 1);
 
   world.mishap = () => undefined;
   ACTIONS.delete(stage, { site, tenant });
   await rest(stage, 1);
   stage.expectAsItBegan();
-  return { made, killed: calls.length > mishap?.at };
+  return calls;
 }
 
-/** Returns how many kills were made. Dying before a read and after it are one and the same run. */
-export async function killAtEveryCall(scenario, { onlyAfterWrites = false } = {}) {
-  const { made } = await run(scenario);
+/** Returns how many kills were made. */
+async function killAtEveryCall(scenario) {
   let kills = 0;
-  for (const [at, call] of made.entries()) {
-    const kinds = [
-      ...(onlyAfterWrites ? [] : ['kill-before']),
-      ...(isRead(call) ? [] : ['kill-after']),
-    ];
-    for (const kind of kinds) {
-      const { killed } = await run(scenario, { at, kind }).catch((cause) => {
-        throw new Error(`${kind} call ${at}, ${call.function}'s ${call.action}: ${cause.message}`, {
-          cause,
-        });
+  for (const [at, call] of (await run(scenario)).entries()) {
+    for (const kind of ['kill-before', 'kill-after']) {
+      const where = `${kind} call ${at}, ${call.function}'s ${call.action}`;
+      const calls = await run(scenario, { at, kind }).catch((cause) => {
+        throw new Error(`${where}: ${cause.message}`, { cause });
       });
-      kills += Number(killed);
+      // A run that went another way before the kill would have left this call untested.
+      expect(calls[at], where).toEqual(call);
+      kills++;
     }
   }
   return kills;
+}
+
+/**
+ * Declares a test for each `[name, floor, scenario]`. The floor is about four fifths of the kills
+ * that the scenario takes, so one that no longer does its work fails.
+ */
+export function crashTests(scenarios) {
+  it.each(scenarios)(
+    '%s converges and leaks nothing, whichever call the invocation dies at',
+    async (_name, floor, scenario) => {
+      expect(await killAtEveryCall(scenario)).toBeGreaterThan(floor);
+    },
+    600_000,
+  );
 }

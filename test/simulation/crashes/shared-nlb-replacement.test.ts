@@ -1,0 +1,17 @@
+import { PLAIN } from '../wishes.js';
+import { crashTests } from './kill.js';
+
+const SHARED = { ...PLAIN, shared: true };
+
+crashTests([
+  [
+    "replacing an NLB of the Service's own with a shared one",
+    400,
+    { from: PLAIN, to: { shared: true, consent: true } },
+  ],
+  [
+    "replacing a shared NLB with one of the Service's own",
+    310,
+    { from: SHARED, to: { shared: false, consent: true } },
+  ],
+]);
