@@ -14,7 +14,7 @@ const slow = { env, testTimeout: 180_000, maxWorkers: 3, sequence: { groupOrder:
 
 /** Many runs of the whole system, on the virtual clock. */
 const LONG = [
-  'test/simulation/*.test.ts',
+  'test/simulation/**/*.test.ts',
   'test/budget/{growth,throttling}.test.ts',
   'test/fleet/*-rights.test.ts',
   'test/infra/deploy.test.ts',
@@ -27,14 +27,21 @@ const PROCESSES = [
   'test/infra/assembly.test.ts',
 ];
 
+/** The synthesized system, on a real API server and the strict model. */
+const MAIN_FLOW = ['test/real/strict-model.test.ts'];
+const REAL = ['test/real/**/*.test.ts'];
+const INSTALL = ['test/install/package.test.ts'];
+
+// `npm run test:full` runs the projects named `full:*`, and `npm test` the others. A file that no
+// list above names is a fast test, so each file is run by exactly one of the two.
 export default defineConfig({
   test: {
     projects: [
       {
         test: {
           name: 'fast',
-          include: ['test/**/*.test.ts'],
-          exclude: ['test/real/**', 'test/install/package.test.ts', ...LONG, ...PROCESSES],
+          include: ['test/**/*.test.{js,ts}'],
+          exclude: [...MAIN_FLOW, ...LONG, ...PROCESSES, ...REAL, ...INSTALL],
           env,
           // Loading the SDKs anew for each file would take a quarter of the time.
           isolate: false,
@@ -44,22 +51,32 @@ export default defineConfig({
           maxWorkers: '100%',
         },
       },
-      { test: { ...slow, name: 'long', include: LONG } },
-      { test: { ...slow, name: 'processes', include: PROCESSES, hookTimeout: 120_000 } },
       {
         test: {
           ...slow,
-          name: 'real',
-          include: ['test/real/**/*.test.ts'],
+          name: 'main-flow',
+          include: MAIN_FLOW,
           globalSetup: 'test/real/rig/synth.ts',
+          hookTimeout: 300_000,
+        },
+      },
+      { test: { ...slow, name: 'full:long', include: LONG } },
+      { test: { ...slow, name: 'full:processes', include: PROCESSES, hookTimeout: 120_000 } },
+      {
+        test: {
+          ...slow,
+          name: 'full:real',
+          include: REAL,
+          exclude: MAIN_FLOW,
+          globalSetup: ['test/real/rig/install.ts', 'test/real/rig/synth.ts'],
           hookTimeout: 300_000,
         },
       },
       {
         test: {
           ...slow,
-          name: 'install',
-          include: ['test/install/package.test.ts'],
+          name: 'full:install',
+          include: INSTALL,
           globalSetup: 'test/install/pack.ts',
           hookTimeout: 600_000,
         },

@@ -21,7 +21,7 @@ const scratch = mkdtempSync(join(tmpdir(), 'fairlead-package-'));
 const project = join(scratch, 'project');
 afterAll(() => rmSync(scratch, { recursive: true, force: true }), 120_000);
 
-// `npm test` puts the checkout's programs on PATH, which a user would not have.
+// `npm run` puts the checkout's programs on PATH, which a user would not have.
 const PATH = process.env.PATH.split(':').filter((folder) => !folder.endsWith('node_modules/.bin'));
 const env = { ...process.env, PATH: PATH.join(':') };
 const inProject = (program, ...args) => run(program, args, { cwd: project, env });

@@ -3,7 +3,6 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
 import { cdk } from './cdk.js';
-import { findPrograms } from './programs.js';
 
 declare module 'vitest' {
   interface ProvidedContext {
@@ -12,10 +11,8 @@ declare module 'vitest' {
   }
 }
 
-/** One `cdk synth` for the whole tier. `npm test` has compiled the app already. */
+/** One `cdk synth` for the whole tier. The npm script has compiled the app already. */
 export default async function synth(project: TestProject) {
-  // Here, so that two test files never install the same program at once. They say what is missing.
-  findPrograms(undefined, { warn() {} });
   const home = mkdtempSync(join(tmpdir(), 'fairlead-synth-'));
   const remove = () => rmSync(home, { recursive: true, force: true });
   const assembly = join(home, 'cdk.out');
