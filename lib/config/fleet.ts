@@ -7,7 +7,7 @@ import { closest } from './suggest.js';
 import { readTextFile } from './text-file.js';
 import { YamlReader } from './yaml-reader.js';
 
-export type { FleetCluster, ForwarderIdentity } from './fleet-cluster.js';
+export type { FleetCluster } from './fleet-cluster.js';
 
 /** IAM's limit, the tightest on any name that holds a cluster's. */
 const ROLE_NAME_LENGTH = 64;

@@ -4,16 +4,10 @@ import { type Cluster, hasStatus } from './ports.js';
 
 export const EPOCH_ANNOTATION = 'fairlead.dev/epoch';
 
-export interface LeaseTimings {
+export const LEASE_TIMINGS = {
   /** How long a standby watches an unchanged Lease before it takes over. */
-  durationMs: number;
-  /** How long a leader goes on without renewing. */
-  renewDeadlineMs: number;
-  retryMs: number;
-}
-
-export const LEASE_TIMINGS: LeaseTimings = {
   durationMs: 15_000,
+  /** How long a leader goes on without renewing. */
   renewDeadlineMs: 10_000,
   retryMs: 2_000,
 };
@@ -26,7 +20,6 @@ export interface ElectionOptions {
   now: () => number;
   /** A clock that never jumps, for durations. Other machines' timestamps are never trusted. */
   elapsed: () => number;
-  timings?: LeaseTimings;
 }
 
 export interface Leadership {
@@ -44,7 +37,6 @@ export function nextEpoch(predecessor: number, now: number): number {
 /** Leader election on a Lease. It holds no timer: call `campaign` every `retryMs`. */
 export class Election {
   readonly #options: ElectionOptions;
-  readonly #timings: LeaseTimings;
   #leadership: Leadership | undefined;
   /** The last epoch that this process tried to write. */
   #claimed: number | undefined;
@@ -52,7 +44,6 @@ export class Election {
 
   constructor(options: ElectionOptions) {
     this.#options = options;
-    this.#timings = options.timings ?? LEASE_TIMINGS;
   }
 
   get leadership(): Leadership | undefined {
@@ -81,7 +72,7 @@ export class Election {
       if (hasStatus(error, 409)) return;
       throw error;
     }
-    this.#leadership = { epoch, until: started + this.#timings.renewDeadlineMs };
+    this.#leadership = { epoch, until: started + LEASE_TIMINGS.renewDeadlineMs };
   }
 
   /** Lets a standby take over without waiting. The epoch stays on the Lease for it. */
@@ -106,7 +97,7 @@ export class Election {
     if (!this.#observed || this.#observed.resourceVersion !== resourceVersion) {
       this.#observed = { resourceVersion, at };
     }
-    return at - this.#observed.at >= this.#timings.durationMs;
+    return at - this.#observed.at >= LEASE_TIMINGS.durationMs;
   }
 
   #held(lease: KubeLease, epoch: number, wasOurs: boolean): KubeLease {
@@ -119,7 +110,7 @@ export class Election {
       },
       spec: {
         holderIdentity: this.#options.identity,
-        leaseDurationSeconds: Math.ceil(this.#timings.durationMs / 1000),
+        leaseDurationSeconds: Math.ceil(LEASE_TIMINGS.durationMs / 1000),
         acquireTime: wasOurs ? spec?.acquireTime : time,
         renewTime: time,
         leaseTransitions: (spec?.leaseTransitions ?? -1) + (wasOurs ? 0 : 1),

@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { Election, LEASE_TIMINGS, type LeaseTimings } from './election.js';
+import { Election, LEASE_TIMINGS } from './election.js';
 import { Forwarder } from './forwarder.js';
 import type { ObjectName } from './kube-objects.js';
 import { Leading } from './leading.js';
@@ -18,7 +18,6 @@ export interface RunOptions {
   log?: Log;
   lease?: ObjectName;
   identity?: string;
-  leaseTimings?: LeaseTimings;
 }
 
 export interface RunningForwarder {
@@ -32,7 +31,7 @@ export interface RunningForwarder {
 /** Runs a forwarder on the real clock, as leader whenever it holds the Lease. */
 export function runForwarder(options: RunOptions): RunningForwarder {
   const { cluster, queues, timeScale = 1, log = silentLog, lease = DEFAULT_LEASE } = options;
-  const { identity = `${hostname()}_${process.pid}`, leaseTimings = LEASE_TIMINGS } = options;
+  const { identity = `${hostname()}_${process.pid}` } = options;
   const now = (): number => Date.now();
   const elapsed = (): number => performance.now();
   const abort = new AbortController();
@@ -42,7 +41,7 @@ export function runForwarder(options: RunOptions): RunningForwarder {
   let lastTermEnded: Promise<void> | undefined;
   let stopped: Promise<void> | undefined;
 
-  const election = new Election({ cluster, lease, identity, now, elapsed, timings: leaseTimings });
+  const election = new Election({ cluster, lease, identity, now, elapsed });
   const forwarder = new Forwarder({
     cluster,
     queue: queues,
@@ -88,7 +87,7 @@ export function runForwarder(options: RunOptions): RunningForwarder {
 
   async function keepCampaigning(): Promise<void> {
     for (;;) {
-      await pause(leaseTimings.retryMs, signal);
+      await pause(LEASE_TIMINGS.retryMs, signal);
       if (signal.aborted) return;
       await campaign();
     }

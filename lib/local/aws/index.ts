@@ -1,11 +1,8 @@
 export { directCloud } from './direct.js';
 export { AwsError } from './errors.js';
-export type { Call, Fault, InjectedFault } from './faults.js';
-export { AwsModel, type Hook } from './model.js';
+export { AwsModel } from './model.js';
 export * from './options.js';
-export type { InstanceSeed, InterfaceSeed } from './seed/compute.js';
-export type { SubnetSeed, VpcSeed } from './seed/network.js';
+export type { SeededInstance } from './seed/compute.js';
 export * from './seed/sample-vpc.js';
-export type { ServiceName } from './services.js';
 export type { Listing } from './views.js';
 export { type AwsModelServer, serveAwsModel } from './wire/server.js';

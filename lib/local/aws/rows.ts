@@ -76,5 +76,4 @@ export type CertificateRow = CertificateDetail;
 export interface EndpointServiceRow {
   id: string;
   loadBalancerArn: string;
-  activeEndpoints: boolean;
 }

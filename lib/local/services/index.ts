@@ -17,7 +17,7 @@ import { runSchedule } from './schedule.js';
 import { type Execution, serveStateMachine } from './state-machine.js';
 import { serveTable } from './table.js';
 
-export type { Handlers, Invocation } from './invoker.js';
+export type { Invocation } from './invoker.js';
 
 export interface LocalServicesOptions {
   deployment: string;

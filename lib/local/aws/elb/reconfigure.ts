@@ -102,7 +102,7 @@ function SetSubnets(state: State, input: sdk.SetSubnetsInput): sdk.SetSubnetsOut
   const removes = before.some((old) => AvailabilityZones.every((z) => z.SubnetId !== old.SubnetId));
   const services = state.endpointServices.by('loadBalancer', row.arn);
   ensure(
-    !removes || !services.some((service) => service.activeEndpoints),
+    !removes || services.length === 0,
     MISCONFIGURED,
     'A subnet cannot be removed while the load balancer has active VPC endpoints',
   );

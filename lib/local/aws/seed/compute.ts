@@ -45,7 +45,6 @@ export interface SeededInstance {
   subnetId: string;
   privateIp: string;
   ipv6Address?: string;
-  interfaceId: string;
   /** A Node's `spec.providerID`. */
   providerId: string;
 }
@@ -105,7 +104,7 @@ export function seedInstance(state: State, seed: InstanceSeed): SeededInstance {
     (seed.ipv6Address ?? (cidrOf(subnet, 'ipv6') && allocateAddress(state, subnet, 'ipv6'))) ||
     undefined;
   const addresses = ipv6Address ? [privateIp, ipv6Address] : [privateIp];
-  const interfaceId = seedInterface(state, { subnetId, groups, addresses, instanceId: id });
+  seedInterface(state, { subnetId, groups, addresses, instanceId: id });
   const zone = subnet.AvailabilityZone ?? '';
   const domain = state.region === 'us-east-1' ? 'ec2' : `${state.region}.compute`;
   state.instances.put(id, {
@@ -121,7 +120,7 @@ export function seedInstance(state: State, seed: InstanceSeed): SeededInstance {
   });
   setInstanceState(state, id, seed.state ?? 'running');
   const providerId = `aws:///${zone}/${id}`;
-  return { id, zone, subnetId, privateIp, ipv6Address, interfaceId, providerId };
+  return { id, zone, subnetId, privateIp, ipv6Address, providerId };
 }
 
 export function setInstanceState(state: State, id: string, Name: InstanceStateName): void {

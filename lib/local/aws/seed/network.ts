@@ -27,7 +27,6 @@ export interface SubnetSeed {
   /** Whether it routes to an internet gateway. Otherwise it uses the VPC's main route table. */
   public?: boolean;
   freeIps?: number;
-  outpostArn?: string;
   tags?: Tags;
 }
 
@@ -134,7 +133,6 @@ export function seedSubnet(state: State, seed: SubnetSeed): string {
     Ipv6CidrBlockAssociationSet: ipv6Blocks(seed.ipv6Cidr),
     AvailableIpAddressCount: seed.freeIps ?? Number(sizeOf(cidr)) - 5,
     MapPublicIpOnLaunch: seed.public ?? false,
-    OutpostArn: seed.outpostArn,
     Tags: unlessEmpty(toPairs(seed.tags ?? {})),
   });
   if (seed.public) {

@@ -4,8 +4,6 @@ import type { AwsModel } from '../model.js';
 import type { InstanceSeed, SeededInstance } from './compute.js';
 import { expectSeed } from './network.js';
 
-export type { SeededInstance };
-
 export const SAMPLE_VPC_ID = 'vpc-0123456789abcdef0';
 
 export interface SampleVpcOptions {
@@ -14,8 +12,6 @@ export interface SampleVpcOptions {
   vpcId?: string;
   /** Default: true. Only the call that creates the VPC decides. */
   ipv6?: boolean;
-  /** Also tags the subnets as shared with this cluster. Default: role tags only. */
-  tagSubnets?: boolean;
 }
 
 export interface SampleVpc {
@@ -80,13 +76,8 @@ export function seedSampleVpc(model: AwsModel, options: SampleVpcOptions): Sampl
   const privateSubnetIds = subnetIds(vpcId, 'private');
   const subnets = model.network().subnets.filter(({ VpcId }) => VpcId === vpcId);
 
-  const clusterTag = `kubernetes.io/cluster/${clusterId}`;
-  if (options.tagSubnets) {
-    const Resources = [...publicSubnetIds, ...privateSubnetIds];
-    model.call('ec2', 'CreateTags', { Resources, Tags: [{ Key: clusterTag, Value: 'shared' }] });
-  }
   const name = `${clusterId}-nodes`;
-  const tags = { [clusterTag]: 'owned' };
+  const tags = { [`kubernetes.io/cluster/${clusterId}`]: 'owned' };
   const nodeSecurityGroupId = model.seed.securityGroup({
     vpcId,
     name,

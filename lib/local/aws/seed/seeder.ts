@@ -39,10 +39,6 @@ export class Seeder {
     return this.#run((state) => network.seedSubnet(state, seed));
   }
 
-  setFreeIps(subnetId: string, AvailableIpAddressCount: number): void {
-    this.#run((state) => state.subnets.update(subnetId, { AvailableIpAddressCount }));
-  }
-
   /** Seeding an ID again replaces the list. */
   prefixList(seed: network.PrefixListSeed): string {
     return this.#run((state) => network.seedPrefixList(state, seed));
@@ -110,10 +106,6 @@ export class Seeder {
     });
   }
 
-  removeCertificate(arn: string): void {
-    this.#run((state) => state.certificates.delete(arn));
-  }
-
   elasticIp({ id, tags = {} }: { id?: string; tags?: Tags } = {}): string {
     return this.#run((state) => {
       const AllocationId = id ?? state.newId('eipalloc');
@@ -125,12 +117,12 @@ export class Seeder {
     });
   }
 
-  /** It blocks the load balancer's deletion; active endpoints also block removing a subnet. */
-  endpointService(loadBalancerArn: string, { activeEndpoints = true } = {}): string {
+  /** It has active endpoints, so it blocks the load balancer's deletion and the removal of a subnet. */
+  endpointService(loadBalancerArn: string): string {
     return this.#run((state) => {
       network.expectSeed(state.loadBalancers.get(loadBalancerArn), 'no such load balancer');
       const id = state.newId('vpce-svc');
-      return state.endpointServices.put(id, { id, loadBalancerArn, activeEndpoints }).id;
+      return state.endpointServices.put(id, { id, loadBalancerArn }).id;
     });
   }
 
