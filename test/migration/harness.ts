@@ -59,6 +59,7 @@ function extended(t) {
       const { runtime } = t.world;
       return previewService({
         deployment: runtime.deployment,
+        now: runtime.now,
         settings,
         cloud: runtime.cloud(settings),
         ledger: ledger ? t.world.scope(t.cluster).ledger : undefined,

@@ -2,16 +2,16 @@
 export const FAULTS = {
   // With only parts left, the hostname that the Service shows is taken for another controller's.
   'builds-again-when-balancer-and-ledger-are-lost': {
-    file: 'lib/control/service/recover.ts',
-    from: 'state.hostnames = service.hostnames.map((hostname) => hostname.toLowerCase());',
+    file: 'lib/lifecycle/transitions.ts',
+    from: 'state.hostnames = shown.map((hostname) => hostname.toLowerCase());',
     to: '',
     breaks: /^At rest: .*ServedByAnotherController/,
   },
   // Parts without a load balancer prove nothing, so the Service tries to adopt one that is gone.
   'builds-again-when-adopted-balancer-and-ledger-are-lost': {
-    file: 'lib/control/service/recover.ts',
-    from: 'if (last && state.hostnames.length === 0 &&',
-    to: 'if (false &&',
+    file: 'lib/lifecycle/transitions.ts',
+    from: 'existing.length === 0 && shown.length > 0',
+    to: 'false',
     breaks: /^At rest: .*AdoptionRefused/,
   },
   // A listener moves to targets that admit only the backend group, before that is attached.
@@ -37,16 +37,16 @@ export const FAULTS = {
   },
   // A listener moves to a group that is empty because its targets are not let in yet.
   'moves-no-listener-to-targets-that-wait-for-their-rule': {
-    file: 'lib/control/service/converge.ts',
-    from: 'leadsNowhere(step, desired, aim)',
+    file: 'lib/lifecycle/gate.ts',
+    from: 'unadmittedPorts.includes(step.listener.port)',
     to: 'false',
     breaks: /^After ModifyListener: outage/,
   },
   // What a resync retained for a Service that it took for gone stays retained.
   'gives-balancer-back-to-service-taken-for-gone': {
-    file: 'lib/control/service/reconcile.ts',
-    from: 'reclaim(job);',
-    to: '',
+    file: 'lib/lifecycle/transitions.ts',
+    from: 'isRetained(stack) && stack.inferred',
+    to: 'false',
     breaks: /^At rest: .* resources, not/,
   },
   // A resync remembers an adoption only if no load balancer stands, so not after a replacement.
@@ -58,8 +58,8 @@ export const FAULTS = {
   },
   // Ranges for an internal NLB without groups are granted while the public one still stands.
   'lets-no-new-range-in-through-outgoing-public-balancer': {
-    file: 'lib/control/service/phases.ts',
-    from: 'wouldExposeOldOne(job, wanted)',
+    file: 'lib/lifecycle/destination.ts',
+    from: 'wouldAdmitMore(old, wanted)',
     to: 'false',
     breaks: /^After \w+: exposure/,
   },

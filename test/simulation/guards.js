@@ -2,15 +2,15 @@
 export const GUARDS = {
   // An invalid edit no longer keeps the last good state.
   'last-good-state': {
-    file: 'lib/control/service/reconcile.ts',
-    from: 'if (deciding) state.pending = wanted;',
-    to: 'if (deciding) state.pending = wanted; if (deciding && !wanted) leave(job);',
+    file: 'lib/control/service/desire.ts',
+    from: 'context.state.pending = blueprint;',
+    to: "context.state.pending = blueprint; if (!blueprint) transition(context.state, { on: 'left' });",
   },
   // Traffic moves without waiting for the shared key.
   'claim-acknowledged': {
-    file: 'lib/control/service/claim.ts',
-    from: '  return claim;',
-    to: '  return { ...claim, granted: claim.grants };',
+    file: 'lib/control/security-groups/claim.ts',
+    from: 'return { ...claim, pending,',
+    to: 'return { ...claim, granted: claim.grants, pending,',
   },
   // An intent is closed as soon as one read misses its resource.
   'open-intent': {
