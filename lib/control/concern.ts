@@ -37,7 +37,7 @@ export function isTamperedWith({
   );
 }
 
-/** With nothing to clean up it is a tombstone at once, which keeps a late snapshot from reviving it. */
+/** A record with nothing to clean up becomes a tombstone, which keeps a late snapshot from reviving it. */
 export function markGone(scope: Scope, record: ServiceRecord): ServiceRecord {
   const next = { ...record, gone: true, absentSince: undefined, deletionHeld: undefined };
   return concernsFairlead(next, scope.settings)
@@ -49,7 +49,7 @@ export async function inParallel<Item>(
   items: Iterable<Item>,
   each: (item: Item) => Promise<unknown>,
 ): Promise<void> {
-  // All are let finish, so that nothing is still running when the invocation ends.
+  // A failure waits for the others, so that nothing is still running when the invocation ends.
   const limit = pLimit(16);
   const results = await Promise.allSettled([...items].map((item) => limit(() => each(item))));
   const failure = results.find((result) => result.status === 'rejected');

@@ -1,6 +1,5 @@
 /** What the alarms need to know of a cluster's Services, so that the sweep need not read them all. */
 
-import { KEEP } from '../ledger/ledger.js';
 import { isRemoving } from '../lifecycle/phases.js';
 import { hashOf } from '../messages/hash.js';
 import { NOT_HEALTHY, PROGRESS_REASONS } from '../model/conditions.js';
@@ -50,7 +49,7 @@ export async function storeHealth(
   records: Map<string, ServiceRecord>,
 ): Promise<HealthSummary> {
   const health = summarise([...records.values()], scope.now(), scope.timings.scaled(TOO_LONG_MS));
-  await scope.ledger.update('cluster', (current) => (current ? { ...current, health } : KEEP));
+  await scope.noteOnCluster({ health });
   return health;
 }
 
@@ -70,7 +69,7 @@ function failureOf({ state, gone, dueAt }: ServiceRecord, longAgo: number): stri
     ? reply.version < longAgo
     : !ready && !NOT_FAILURES.includes(reason);
   if (failing) return reason;
-  return [BRAKE, NO_NODES, NOT_HEALTHY].find((brake) =>
-    warned.includes(hashOf([brake.reason, brake.message])),
+  return [BRAKE, NO_NODES, NOT_HEALTHY].find((warning) =>
+    warned.includes(hashOf([warning.reason, warning.message])),
   )?.reason;
 }

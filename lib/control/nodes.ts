@@ -25,7 +25,7 @@ export const NO_NODES: Problem = {
     'The cluster reports no nodes, yet their instances are running. Targets are kept for ten minutes in case the list is wrong.',
 };
 
-/** Asks for the members to be worked out, the first time that a Service needs them. */
+/** Has the nodes' instances looked up, the first time that a Service needs them. */
 export async function activateNodes(scope: Scope): Promise<void> {
   const record = await scope.ledger.update('nodes', (current = NEW_NODES) =>
     current.active && current.dueAt !== undefined
@@ -52,7 +52,7 @@ export async function reconcileNodes(run: Run<NodesRecord>): Promise<void> {
   const listed = new Set(ids);
   const rereadAll = run.audit || suspect || state.settingsHash !== hashOf(settings);
   const toRead = new Set(rereadAll ? ids : idsToRead(run, ids, earlier));
-  // If that fails for long, what is known already still says which nodes have left.
+  // If the lookup keeps failing, the instances known already still show which nodes have left.
   let problem: Problem | undefined;
   const read = await readInstances(run.cloud, settings, [...toRead], state.instances).catch(
     (error) => {
@@ -80,7 +80,7 @@ export async function reconcileNodes(run: Run<NodesRecord>): Promise<void> {
   const unread = read ? undefined : ids.filter((id) => !state.instances[id]);
   await publish(run, { members, warnings, problem, unread });
 
-  // A Ready node's instance may not be visible yet, and an unclear group may be put right.
+  // A Ready node's instance may not be visible yet, and an unclear security group may be put right.
   const readyIds = nodes.filter(({ ready }) => ready).map(instanceIdOf);
   if (readyIds.some((id) => id !== undefined && !isSettled(state.instances[id]))) run.retryLater();
   run.scheduleAudit(ids.length > 0, run.audit && read !== undefined);

@@ -15,10 +15,8 @@ import {
   publishedStack,
   stackIn,
 } from '../lifecycle/phases.js';
-import type { Hold, RunReport } from '../lifecycle/report.js';
-import { emptyReport, HOLDS } from '../lifecycle/report.js';
-import type { Situation } from '../lifecycle/situation.js';
-import { ownerOf } from '../lifecycle/situation.js';
+import { emptyReport, HOLDS, type Hold, type RunReport } from '../lifecycle/report.js';
+import { ownerOf, type Situation } from '../lifecycle/situation.js';
 import { lastingWarnings } from '../lifecycle/status.js';
 import { newStack, transition } from '../lifecycle/transitions.js';
 import type { ServiceSnapshot } from '../messages/snapshots.js';
@@ -26,8 +24,7 @@ import { PROTECTION } from '../model/attributes.js';
 import { balancerOf } from '../model/balancer.js';
 import { describeDeferred } from '../model/deferred-changes.js';
 import { listOf } from '../model/findings.js';
-import type { Target } from '../model/observed.js';
-import { without } from '../model/observed.js';
+import { type Target, without } from '../model/observed.js';
 import type { RequiredAccess, Stack } from '../model/records.js';
 import type { Replacement } from '../model/replacement.js';
 import type { Blueprint, Problem } from '../model/spec.js';
@@ -37,10 +34,8 @@ import type { Desired, Step } from '../plan/steps.js';
 import { placedKey, wantedRules } from '../plan/target-rules.js';
 import { findAdoption, ignoredAdoption } from './adoption/begin.js';
 import { adoptionTags } from './adoption/tags.js';
-import type { PreviewInput } from './dry-run.js';
-import { dryRun, recoverFromTags, withNodePorts } from './dry-run.js';
-import type { Context } from './service/context.js';
-import { contextOf } from './service/context.js';
+import { dryRun, type PreviewInput, recoverFromTags, withNodePorts } from './dry-run.js';
+import { type Context, contextOf } from './service/context.js';
 import { propose, protectionOnLeaving, takeBlueprint } from './service/desire.js';
 import { readStack } from './service/observe.js';
 import { prepareTargets, reportTargets } from './service/targets.js';

@@ -2,8 +2,7 @@
 
 import { rulesFor, stillAllowed } from '../model/access.js';
 import { frontendGroupName } from '../model/names.js';
-import type { Observed, Target } from '../model/observed.js';
-import { targetKey, without } from '../model/observed.js';
+import { type Observed, type Target, targetKey, without } from '../model/observed.js';
 import type { ClaimRecord, RequiredAccess, Stack } from '../model/records.js';
 import type { StackIdentity } from '../model/tags.js';
 import type { Selection } from '../model/targets.js';
@@ -11,8 +10,7 @@ import { describeStep } from '../plan/describe.js';
 import { targetGroupFor } from '../plan/listeners.js';
 import { planStack } from '../plan/stack.js';
 import type { Desired } from '../plan/steps.js';
-import type { Situation } from './situation.js';
-import { ownerOf } from './situation.js';
+import { ownerOf, type Situation } from './situation.js';
 
 const DEFAULT_DRAIN_SECONDS = 300;
 

@@ -5,6 +5,8 @@
 
 import type { Timings } from '../config/timings.js';
 import type { Stack } from '../model/records.js';
+import { isRemoving } from './phases.js';
+import { mayRepair, type Situation } from './situation.js';
 
 const set = (stack: Stack, fields: Partial<Stack>): Stack => Object.assign(stack, fields);
 
@@ -38,7 +40,16 @@ export function hasOpenIntent({ resources }: Stack): boolean {
   return resources.some(({ id }) => !id);
 }
 
-export function needsRead(stack: Stack, now: number, { waitPoll }: Timings): boolean {
-  const intentDue = hasOpenIntent(stack) && (stack.observedAt ?? 0) + waitPoll <= now;
-  return stack.unsure === true || intentDue;
+/** Why the stack is to be read now, if it is. During a resync, recovery does the reading. */
+export function reasonToRead(
+  situation: Situation,
+  stack: Stack,
+  auditDue: boolean,
+): 'audit' | 'stale' | undefined {
+  const { may, state, timings } = situation;
+  if (!may.trustLedger) return undefined;
+  const resumed = state.drift !== undefined && mayRepair(situation, stack);
+  if ((auditDue || state.auditWaits || resumed) && !isRemoving(stack)) return 'audit';
+  const intentDue = (stack.observedAt ?? 0) + timings.waitPoll <= situation.now();
+  return stack.unsure || (hasOpenIntent(stack) && intentDue) ? 'stale' : undefined;
 }

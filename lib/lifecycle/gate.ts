@@ -9,8 +9,7 @@ import type { Plan, Step, StepOf } from '../plan/steps.js';
 import type { Permissions, ServicePermissions } from './permissions.js';
 import { takesEdits } from './phases.js';
 import type { Hold } from './report.js';
-import type { Situation } from './situation.js';
-import { isRepairPaused } from './situation.js';
+import { isRepairPaused, type Situation } from './situation.js';
 
 /** With nothing `held`, AWS matches the plan once `run` is done. */
 export interface Gated {
@@ -108,11 +107,15 @@ function withoutRemovals(steps: Step[]): Step[] {
   return usable.filter((step) => !NEEDS_CERTAINTY.includes(step.do));
 }
 
-/** Why a stack's deletion may not start at all. */
-export function teardownHolds({ may, timings, now }: Situation, { taggedAt = 0 }: Stack): Hold[] {
+/** Why a stack's deletion may not start at all, and when time alone ends that. */
+export function teardownHolds(
+  { may, timings, now }: Situation,
+  { taggedAt = 0 }: Stack,
+): { held: Hold[]; until?: number } {
+  if (!may.remove) return { held: clusterHolds({ ...may, manage: true }) };
   // Each delete checks the tags, which an adoption may only just have written.
-  const tagsSettling = may.remove && taggedAt + timings.readLag > now();
-  return those({ observeOnly: !may.write, resync: !may.trustLedger, tagsSettling });
+  const until = taggedAt + timings.readLag;
+  return until > now() ? { held: ['tagsSettling'], until } : { held: [] };
 }
 
 /** What keeps every edit in the cluster waiting. */

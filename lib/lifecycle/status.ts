@@ -10,8 +10,7 @@ import { someOf } from '../plan/describe.js';
 import { deletionCondition, finalizerDeadline, servingCondition } from './condition.js';
 import { isManaged, isRetained, publishedStack, stackIn } from './phases.js';
 import type { RunReport } from './report.js';
-import type { Situation } from './situation.js';
-import { isAbandonable } from './situation.js';
+import { isAbandonable, type Situation } from './situation.js';
 import type { LifecycleEvent } from './transitions.js';
 
 /** A key that is undefined takes back what an earlier reply said, so none is left out. */

@@ -45,8 +45,8 @@ export const FAULTS = {
   // What a resync retained for a Service that it took for gone stays retained.
   'gives-balancer-back-to-service-taken-for-gone': {
     file: 'lib/lifecycle/transitions.ts',
-    from: 'isRetained(stack) && stack.inferred',
-    to: 'false',
+    from: 'const found = state.stacks.filter(',
+    to: 'const found = [].filter(',
     breaks: /^At rest: .* resources, not/,
   },
   // A resync remembers an adoption only if no load balancer stands, so not after a replacement.

@@ -15,14 +15,13 @@ import { checkAdoptionAllowed } from '../../model/policies.js';
 import type { Adoption, Stack } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
 import { LBC_TAG, TAG } from '../../model/tags.js';
-import type { Context } from '../service/context.js';
-import { fail } from '../service/context.js';
+import { type Context, fail } from '../service/context.js';
 import { findCandidate } from './candidate.js';
 import { resumeAdoption } from './finish.js';
 
 const LBC_GATE = 'target-health.elbv2.k8s.aws/';
 
-/** A binding has its target group's name, and its readiness gate has the binding's. */
+/** A TargetGroupBinding is named after its target group, and its readiness gate after the binding. */
 export function adoptionOf(from: Adoption['from'], { life, view }: Stack): Adoption {
   const bindings = [
     ...view.targetGroups.filter(({ tags }) => LBC_TAG.stack in tags).map(({ name }) => name),
@@ -46,7 +45,7 @@ export async function findAdoption(
   const { stack, from } = candidate;
   const existing = stack.blueprint;
   const { errors } = buildSpec(service, { row: existing.spec.row, settings, existing });
-  // What a new Service asks of a load balancer that it has never had is a change, and is made.
+  // Changes are deferred only for a Service that the old controller's load balancer already serves.
   const heldBack = service.hostnames.length > 0 && from !== 'fairlead' ? undefined : [];
   return { errors, found: { stack, adoption: { ...adoptionOf(from, stack), heldBack } } };
 }

@@ -21,8 +21,7 @@ import { nothingObserved } from '../../model/observed.js';
 import type { Adoption, Resource, Stack, StackAddress } from '../../model/records.js';
 import type { DefaultsProfile, Tags } from '../../model/spec.js';
 import { LBC_TAG, TAG } from '../../model/tags.js';
-import type { Context } from '../service/context.js';
-import { observerFor } from '../service/context.js';
+import { type Context, observerFor } from '../service/context.js';
 import { checkTaggable } from './tags.js';
 
 interface Origin {
@@ -70,7 +69,7 @@ export async function findCandidate(
       ? await retained(context, existing)
       : await inherited(context, existing, madeFor);
   const known = { resources: origin.resources, view: origin.source?.view ?? nothingObserved() };
-  // Whose they are has been settled above, so no tags are asked for.
+  // The parts bear their earlier owner's tags, so none of Fairlead's are required.
   const { view, resources } = await observeStack(
     { ...observerFor(context, life), ownerTags: {} },
     known,
@@ -161,7 +160,7 @@ async function inherited(
     );
     if (live) throw refuse(`${name} belongs to the live Service ${madeFor}.`);
   }
-  // The cluster's role may tag only what bears these, so the adoption could never finish.
+  // The cluster's role may tag only resources that bear the cluster's tag.
   const owned =
     LBC_TAG.cluster in tags
       ? madeForCluster(tags, settings)

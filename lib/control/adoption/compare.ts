@@ -19,9 +19,9 @@ export async function compareWithLive(
   stack: Stack,
   wanted: LoadBalancerSpec,
 ): Promise<DeferredChange[]> {
-  const heldBack = findDeferredChanges(wanted, await readLiveSpec(cloud, stack, wanted), service);
-  const { spec } = deferChanges(wanted, heldBack, service);
-  if (Object.keys(spec.network).length === 0) return heldBack;
+  const deferred = findDeferredChanges(wanted, await readLiveSpec(cloud, stack, wanted), service);
+  const { spec } = deferChanges(wanted, deferred, service);
+  if (Object.keys(spec.network).length === 0) return deferred;
 
   // cloud-provider-aws reads subnets and addresses only when it creates an NLB.
   const { value } = await resolvePlacement(cloud, spec, settings, stack.blueprint);
@@ -34,10 +34,10 @@ export async function compareWithLive(
         (next.privateIpv4Address ?? now.privateIpv4Address) === now.privateIpv4Address,
     );
   const same = value?.subnets.length === live.length && value.subnets.every(fits);
-  return same ? heldBack : [...heldBack, { field: SUBNETS, wanted: wanted.network, live: {} }];
+  return same ? deferred : [...deferred, { field: SUBNETS, wanted: wanted.network, live: {} }];
 }
 
-/** The inferred spec, with the live value of each setting that `wanted` names. The view learns them too. */
+/** The inferred spec, with the live value of each setting that `wanted` names. `view` gets those values too. */
 async function readLiveSpec(
   cloud: Cloud,
   { view, blueprint }: Stack,
@@ -59,7 +59,7 @@ async function readLiveSpec(
   }
   if (wanted.capacityUnits) live.capacityUnits = await readCapacityUnits(cloud, balancer.arn);
 
-  if (!view.classic) await readListenerSettings(cloud, view, live, wanted);
+  await readListenerSettings(cloud, view, live, wanted);
   return live;
 }
 
@@ -92,7 +92,7 @@ async function readListenerSettings(
       );
     }
     const values = await readAttributes(cloud, 'targetGroup', group.arn);
-    // A group that is to be replaced passes on whatever was set on it, by whomever.
+    // The old controller's target group will be replaced, so its successor needs every changed attribute.
     const context = {
       scheme: live.scheme,
       targetType: live.targetType,

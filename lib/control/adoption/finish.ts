@@ -14,8 +14,7 @@ import { balancerOf } from '../../model/balancer.js';
 import type { Stack } from '../../model/records.js';
 import type { Tags } from '../../model/spec.js';
 import { bearsTags } from '../../model/tags.js';
-import type { Context } from '../service/context.js';
-import { wait } from '../service/context.js';
+import { type Context, wait } from '../service/context.js';
 import { recordInheritedRules } from './inherited-rules.js';
 import { lockForAdoption, markRetained } from './lock.js';
 import { adoptionTags } from './tags.js';
@@ -42,7 +41,7 @@ export async function resumeAdoption(context: Context, report: RunReport): Promi
   const forbidden = forbiddenWrites(context.may, [`adopt ${live?.name}`]);
   report.errors.push(...forbidden);
   if (forbidden.length > 0) return false;
-  // Its tags outrank the lock, which may be from a restored ledger.
+  // A load balancer that bears our tags needs no lock, and a restored ledger's lock may be wrong.
   if (isAbandonable(context, stack) && !(await lockForAdoption(context, stack))) {
     transition(state, { on: 'adoptionAbandoned', stack });
     const message = `Another Service is adopting ${live?.name}. Correct or remove fairlead.dev/adopt.`;
@@ -77,7 +76,7 @@ async function tagParts(context: Context, stack: Stack): Promise<boolean> {
   return true;
 }
 
-/** A part that could not be tagged is passed over if it is gone, or if the Service is. Else this throws. */
+/** Rethrows, unless the part is gone or the Service is leaving. False: the adoption must be given up. */
 async function passOver(
   context: Context,
   stack: Stack,
@@ -92,7 +91,7 @@ async function passOver(
     if (readableAt(stack, context.timings) > context.now()) throw error;
     return false;
   }
-  // The next read misses a part that is gone, and names one that could not be tagged.
+  // The next read drops the part if it is gone, and reports it if it is only untagged.
   markStale(stack);
   return true;
 }

@@ -1,4 +1,4 @@
-/** What a load balancer's earlier owner held for it: recorded at the adoption, and released later. */
+/** The rules that a load balancer's earlier owner made for it: recorded at the adoption, and released later. */
 
 import { unless } from '../../aws/errors.js';
 import { findInheritedRules, revokeInherited, takeOverRule } from '../../aws/inherited.js';
@@ -17,7 +17,7 @@ export async function recordInheritedRules(context: Context, stack: Stack): Prom
   const found = await findInheritedRules(run.cloud, run.settings, stack.view, service);
   for (const rule of found.filter(({ stillTheirs }) => stillTheirs)) {
     const taking = takeOverRule(run.cloud, rule, stack.view.loadBalancer?.name ?? '');
-    // It only shields the rule from the old controller, which is not worth holding a deletion up for.
+    // Taking it over only keeps the old controller from revoking it, which a deletion can do without.
     await (isEnding(context) ? unless('denied', taking) : taking);
   }
   stack.formerName = stack.view.loadBalancer?.name;
@@ -28,8 +28,8 @@ export async function recordInheritedRules(context: Context, stack: Stack): Prom
 }
 
 /**
- * What the load balancer's earlier owner held for it goes once Fairlead's own access is in place,
- * or the load balancer is gone. A rule that is the same as a claimed one is borrowed, and stays as long.
+ * The earlier owner's rules go once Fairlead's own are in place, or the load balancer is gone. One
+ * that equals a claimed rule is borrowed, and stays for as long as it is claimed.
  */
 export async function releaseInherited(
   context: Context,

@@ -1,4 +1,4 @@
-/** Adopting is tagging. */
+/** The tags that an adoption writes. They are all that it changes in AWS. */
 import { Refusal } from '../../aws/refusal.js';
 import type { Adoption, Stack } from '../../model/records.js';
 import type { Tags } from '../../model/spec.js';
@@ -41,7 +41,7 @@ export function adoptionTags(
         ]
       : []),
     ...view.listeners.map((listener) => {
-      // The group goes in the handover, and pods may bear its gate for longer than the ledger lasts.
+      // Pods keep the binding's readiness gate after its target group is gone, even if the ledger is lost.
       const group = view.targetGroups.find(({ arn }) => arn === listener.targetGroupArn);
       const bound = group && LBC_TAG.stack in group.tags;
       return part(listener.arn, listener, 'listener', bound ? { [TAG.binding]: group.name } : {});

@@ -51,8 +51,8 @@ async function underLease<K extends WorkKey>(
   const lease = await Lease.take(ledger, key, { now, timings, audit: auditAsked }, onCrash);
   if (!lease) return;
 
-  // A change never pays for an audit. A record that keeps polling or retrying is out of the
-  // sweep's sight, and does its own.
+  // Audits are the sweep's to queue, so that they never slow a change. The sweep does not see the
+  // audit of a record that keeps polling or retrying, so such a record audits itself.
   const overdue = isAuditDue(lease.record, now, timings);
   const run = new Run(
     scope,

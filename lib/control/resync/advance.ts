@@ -19,17 +19,14 @@ import { leadsToService } from './rebuild.js';
 export async function advanceResync(scope: Scope, { resync, mode }: ClusterRecord): Promise<void> {
   if (!resync) return;
   const { since } = resync;
-  const advance = (next: ClusterRecord['resync']): Promise<unknown> =>
-    scope.ledger.update('cluster', (current) =>
-      current?.resync?.since === since ? { ...current, resync: next } : KEEP,
-    );
 
   // A retired or released cluster may have no forwarder left to ask.
   if (!resync.confirmedAt && !mode) {
     await scope.reply({ kind: 'resend', services: [], nodes: false, inventory: true });
   } else if (!resync.searchedAt) {
     await distribute(scope, since);
-    await advance({ ...resync, searchedAt: scope.now() });
+    const searchedAt = scope.now();
+    await scope.updateResync(since, () => ({ ...resync, searchedAt }));
   } else {
     const records = [...(await scope.ledger.list('service')).values()];
     const behind = records.filter(({ found, state }) => found && state.recovered !== found.resync);
@@ -40,7 +37,7 @@ export async function advanceResync(scope: Scope, { resync, mode }: ClusterRecor
         `The resync waits for these Services to be read from AWS: ${someOf(names)}`,
       );
     }
-    await advance(undefined);
+    await scope.updateResync(since, () => undefined);
     scope.log('info', 'The ledger has resynced');
     await wakeEverything(scope);
   }
@@ -72,7 +69,7 @@ async function distribute(scope: Scope, resync: number): Promise<void> {
       if (current?.found?.resync === resync) return KEEP;
       const record = current ?? { ...blankServiceRecord({ epoch: 0, sequence: 0 }, 0), gone: true };
       const service = record.service ?? vanishedService(uid, resources);
-      // It may have been deleted with Retain since this copy of the ledger was made.
+      // An absent Service may have been given Retain after this copy of the ledger was made.
       const serves = resources.some(leadsToService);
       const deletionHeld = record.absentSince !== undefined && serves ? true : undefined;
       return markDue(

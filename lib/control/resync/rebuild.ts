@@ -10,15 +10,13 @@ import { ownerOf } from '../../lifecycle/situation.js';
 import { newStack } from '../../lifecycle/transitions.js';
 import { inferBlueprint } from '../../model/infer.js';
 import { frontendGroupName } from '../../model/names.js';
-import type { Observed } from '../../model/observed.js';
-import { nothingObserved, without } from '../../model/observed.js';
+import { nothingObserved, type Observed, without } from '../../model/observed.js';
 import type { Resource, Stack, TaggedResource } from '../../model/records.js';
 import type { DefaultsProfile } from '../../model/spec.js';
 import { type StackIdentity, TAG } from '../../model/tags.js';
-import type { Context } from '../service/context.js';
-import { observerFor } from '../service/context.js';
+import { type Context, observerFor } from '../service/context.js';
 
-/** Further than any Service switches between its own group and the user's. */
+/** More than the times that any Service switches between a managed security group and the user's. */
 const MOST_FRONTENDS = 200;
 
 /** A load balancer, or a target group behind a shared NLB. */
@@ -37,11 +35,11 @@ export async function rebuildStack(
   const found = clues.found.filter(({ tags }) => tags[TAG.life] === String(life));
   const host =
     known?.blueprint.spec.host ?? found.find(({ tags }) => TAG.host in tags)?.tags[TAG.host];
-  // No search finds listeners. Those that turn out to be others' are dropped again.
+  // A search by tags finds no listeners, so all of a shared NLB's are read, and others' dropped.
   const listeners = host
     ? await unless('notFound', readListeners(observer.cloud, host))
     : undefined;
-  // An adoption may have been cut short, so its parts are looked for as at first, and it is made again.
+  // An adoption may have left parts untagged, so they are found as it found them, and tagged again.
   const adopted = known ? undefined : found.find(({ tags }) => TAG.adoptedFrom in tags);
   const existing =
     adopted && (await readExisting(observer.cloud, adopted.name, adopted.classic === true));
@@ -65,10 +63,10 @@ export async function rebuildStack(
     host,
   );
 
-  const row = (found[0]?.tags[TAG.row] ??
+  const profile = (found[0]?.tags[TAG.row] ??
     known?.blueprint.spec.row ??
     'fairlead') as DefaultsProfile;
-  const blueprint = inferBlueprint(view, { row, host, ports: service.ports, backendIds });
+  const blueprint = inferBlueprint(view, { row: profile, host, ports: service.ports, backendIds });
   await fillSubnetBlocks(observer.cloud, blueprint);
   const groups = resources.filter(({ kind }) => kind === 'securityGroup');
   retireDetached(view, groups);

@@ -24,7 +24,7 @@ export async function findStrays(scope: Scope): Promise<Strays> {
 
   const services = [...(await ledger.list('service')).values()];
   const shared = (await ledger.get('shared'))?.state;
-  // Read last: a group gets its own record before it leaves its owner's.
+  // Read last: a security group gets its deletion record before it leaves its stack's record.
   const retiring = await ledger.list('group');
   const recorded = new Set(
     [...services.flatMap(({ state }) => state.stacks), ...(shared ? [shared] : [])]

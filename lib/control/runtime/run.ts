@@ -23,7 +23,7 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
   /** AWS is to be read, whatever the ledger remembers. */
   readonly audit: boolean;
   readonly may: Permissions;
-  /** Its settings point at another place than its resources are in. AWS must not be called. */
+  /** The cluster's settings name another VPC, region or account than its resources are in. AWS must not be called. */
   readonly vpcMismatch: Problem | undefined;
   readonly outcome: Outcome;
   /** Something went wrong, so this run has not seen or done everything. */

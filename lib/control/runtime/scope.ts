@@ -5,8 +5,7 @@ import type { Timings } from '../../config/timings.js';
 import type { WorkKey } from '../../ledger/keys.js';
 import { markDue } from '../../ledger/leases.js';
 import { KEEP, Ledger } from '../../ledger/ledger.js';
-import type { Permissions } from '../../lifecycle/permissions.js';
-import { permissionsOf } from '../../lifecycle/permissions.js';
+import { type Permissions, permissionsOf } from '../../lifecycle/permissions.js';
 import { encodeMessage } from '../../messages/codec.js';
 import type { Reply } from '../../messages/replies.js';
 import type { ClusterRecord, NodesRecord, SharedRecord } from '../../model/records.js';
@@ -17,7 +16,7 @@ import type { Log, Runtime } from './runtime.js';
 /** SQS's longest delay. What is due later is the sweep's. */
 const LONGEST_DELAY_MS = 900_000;
 
-/** With more claims than this waiting, reading them all is no dearer. */
+/** If more claims than this have changed, listing them all costs no more than reading each. */
 const MOST_ASKED = 20;
 
 const keySchema = z.string().regex(/^(nodes|shared|(service|group)#[\w-]{1,64})$/);
@@ -35,6 +34,8 @@ export const NEW_SHARED: SharedRecord = {
   generation: 0,
   state: { serial: 0, resources: [], rules: [] },
 };
+
+type Resync = NonNullable<ClusterRecord['resync']>;
 
 /** One piece of work's access to one cluster's records and queues. */
 export class Scope {
@@ -106,6 +107,18 @@ export class Scope {
     if (!cluster) return false;
     const touchedAt = cluster.sweptAt ?? cluster.createdAt;
     return cluster.resync !== undefined || touchedAt + this.timings.ledgerStale < this.now();
+  }
+
+  /** Does nothing for a cluster that has no record. */
+  noteOnCluster(fields: Partial<ClusterRecord>): Promise<ClusterRecord | undefined> {
+    return this.ledger.update('cluster', (current) => (current ? { ...current, ...fields } : KEEP));
+  }
+
+  /** Does nothing if the resync that began at `since` is over. `next` ends it by returning undefined. */
+  async updateResync(since: number, next: (resync: Resync) => Resync | undefined): Promise<void> {
+    await this.ledger.update('cluster', (current) =>
+      current?.resync?.since === since ? { ...current, resync: next(current.resync) } : KEEP,
+    );
   }
 
   permissions(cluster: ClusterRecord | undefined): Permissions {

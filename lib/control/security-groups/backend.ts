@@ -18,12 +18,12 @@ export function currentBackend({ state }: SharedRun): Resource | undefined {
 /** Looks for creates of unknown outcome, and in an audit for a group changed by hand. */
 export async function observeBackends(run: SharedRun): Promise<ObservedFrontend | undefined> {
   const { state, settings } = run;
-  const doubtful = state.resources.filter(
+  const toRead = state.resources.filter(
     ({ id, foundAt = 0 }) => !id || (run.audit && foundAt + run.timings.readLag <= run.now()),
   );
-  const names = doubtful.map(({ name }) => name);
+  const names = toRead.map(({ name }) => name);
   const groups = await groupsByName(run.cloud, settings.vpcId, names);
-  for (const resource of doubtful) {
+  for (const resource of toRead) {
     const found = groups.find(({ name }) => name === resource.name);
     recordSighting(run, state, resource, found, ownerTags(run.scope.identity));
   }
@@ -64,7 +64,7 @@ export async function ensureBackend(run: SharedRun): Promise<void> {
   scope.log('info', `create backend security group ${name}`, { groupId: id });
 }
 
-/** On record first: once retired it is never handed out again, even if a new claim comes at once. */
+/** Saved at once: a retired backend group is never handed out again, even if a new claim comes at once. */
 export async function retireBackend(run: SharedRun): Promise<void> {
   const current = currentBackend(run);
   if (!current) return;

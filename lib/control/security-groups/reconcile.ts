@@ -47,13 +47,13 @@ export async function reconcileShared(run: SharedRun): Promise<void> {
   }
   const backendId = currentBackend(run)?.id;
   const refusals = await grantRules(run, active, backendId);
-  // An answer must never be ahead of the record that backs it.
+  // The rules go on record before any claim is told that they exist.
   await run.save();
-  const held = carriers([...active.values()], state.rules, backendId);
+  const carrying = carriers([...active.values()], state.rules, backendId);
   await inParallel(active, ([uid, claim]) => {
-    const granted = claim.grants.filter((grant) => held.has(grant));
+    const granted = claim.grants.filter((grant) => carrying.has(grant));
     const short = granted.length < claim.grants.length;
-    const lost = missing.find((rule) => claim.grants.some((grant) => held.get(grant) === rule));
+    const lost = missing.find((rule) => claim.grants.some((grant) => carrying.get(grant) === rule));
     const restored =
       lost &&
       `The rule ${describe([lost])}, which the load balancer needs, was removed outside Fairlead. Putting it back.`;
@@ -76,7 +76,7 @@ export async function reconcileShared(run: SharedRun): Promise<void> {
 
   const wasStuck = state.stuck !== undefined;
   if (!(await revokeRules(run, [...active.values()], backendId))) {
-    // Those that are leaving hear why, and go on waiting.
+    // Services that are leaving are told why their rules remain, and go on waiting.
     const refusal = state.stuck?.problem;
     return inParallel(released, ([uid, claim]) =>
       answer(run, uid, claim, { granted: [], refusal }, false),
@@ -101,8 +101,8 @@ export async function reconcileShared(run: SharedRun): Promise<void> {
 }
 
 /**
- * Most claims come and go without changing any rule. If all that have changed are such, and none is
- * among the witnesses, they are answered without reading the others.
+ * Most claims come and go without changing any rule, and are answered without reading the others.
+ * That is safe while the witnesses, a few claims that between them require every rule, are unchanged.
  */
 async function answerQuickly(run: SharedRun): Promise<boolean> {
   const { state, record, scope } = run;
@@ -120,8 +120,8 @@ async function answerQuickly(run: SharedRun): Promise<boolean> {
   for (const uid of uids) {
     const claim = await scope.ledger.get(`claim#${uid}`);
     if (!claim) continue;
-    const held = carriers([claim], state.rules, backendId);
-    if ((claim.backend && !backendId) || claim.grants.some((grant) => !held.has(grant)))
+    const carrying = carriers([claim], state.rules, backendId);
+    if ((claim.backend && !backendId) || claim.grants.some((grant) => !carrying.has(grant)))
       return false;
     claims.push([uid, claim]);
   }

@@ -55,7 +55,7 @@ export async function auditRules(run: SharedRun): Promise<TargetRule[]> {
   return missing;
 }
 
-/** Claim by claim, so that one Service's refusal is its own and leaves no half of a list. */
+/** Claim by claim, so that a refusal affects one Service only, and never grants half of its rules. */
 export async function grantRules(
   run: SharedRun,
   claims: Map<string, RequiredAccess>,
@@ -93,10 +93,10 @@ function explain(run: SharedRun, error: unknown, rules: PlacedRule[]): Problem |
   const problem = run.failed(error, `allow ${describe(rules)}`, currentBackend(run)?.foundAt);
   if (errorKind(error) !== 'tooManyRules') return problem;
   const group = rules[0]?.group;
-  const held = run.state.rules.filter((rule) => rule.group === group && rule.present).length;
+  const used = run.state.rules.filter((rule) => rule.group === group && rule.present).length;
   return {
     reason: 'QuotaExceeded',
-    message: `Security group ${group} has no room for ${rules.length} more inbound rules. Fairlead uses ${held} there, and the quota is taken to be ${run.settings.rulesPerSecurityGroup}. Remove rules, raise the quota, or use fewer ports and source ranges.`,
+    message: `Security group ${group} has no room for ${rules.length} more inbound rules. Fairlead uses ${used} there, and the quota is taken to be ${run.settings.rulesPerSecurityGroup}. Remove rules, raise the quota, or use fewer ports and source ranges.`,
   };
 }
 

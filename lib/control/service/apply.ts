@@ -1,7 +1,6 @@
 /** Later steps do not depend on these, so one that fails holds nothing else up. */
 
-import type { Applier } from '../../aws/apply/context.js';
-import { ensureOwned } from '../../aws/apply/context.js';
+import { type Applier, ensureOwned } from '../../aws/apply/context.js';
 import { applyStep } from '../../aws/apply/step.js';
 import { errorKind, isLag, outcomeUnknown } from '../../aws/errors.js';
 import { Refusal } from '../../aws/refusal.js';
@@ -15,8 +14,7 @@ import { ownerTags } from '../../model/tags.js';
 import { describeStep } from '../../plan/describe.js';
 import type { Step } from '../../plan/steps.js';
 import { handOverGroup } from '../security-groups/deletion.js';
-import type { Context } from './context.js';
-import { observerFor } from './context.js';
+import { type Context, observerFor } from './context.js';
 
 function isIndependent(step: Step): boolean {
   if (step.do === 'setTargets') return !step.essential;

@@ -11,13 +11,10 @@ import { PROGRESS } from '../../model/conditions.js';
 import { without } from '../../model/observed.js';
 import type { RequiredAccess, Stack } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
-import type { Claim } from '../security-groups/claim.js';
-import { syncClaim } from '../security-groups/claim.js';
-import type { Context } from './context.js';
-import { wait } from './context.js';
+import { type Claim, syncClaim } from '../security-groups/claim.js';
+import { type Context, wait } from './context.js';
 import type { Desire } from './desire.js';
-import type { TargetsOf } from './targets.js';
-import { prepareTargets } from './targets.js';
+import { prepareTargets, type TargetsOf } from './targets.js';
 
 export interface Claimed {
   claim: Claim;
@@ -64,6 +61,7 @@ function accessFor(
   const { selection, access } = targetsOf(blueprint);
   if (!selection) {
     const message = "Waiting for the cluster's nodes to be looked up.";
+    report.holds.add('nodesUnknown');
     report.progress = { reason: PROGRESS.waitingForNodes, message };
     return undefined;
   }

@@ -6,18 +6,15 @@ import { forbiddenWrites } from '../../lifecycle/permissions.js';
 import { stackIn } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';
 import type { Situation } from '../../lifecycle/situation.js';
-import type { Destination } from '../../lifecycle/transitions.js';
-import { transition } from '../../lifecycle/transitions.js';
+import { type Destination, transition } from '../../lifecycle/transitions.js';
 import { FINALIZER } from '../../messages/names.js';
 import { PROTECTION } from '../../model/attributes.js';
 import { buildSpec } from '../../model/build-spec.js';
 import type { Blueprint, Problem } from '../../model/spec.js';
 import { beginAdoption } from '../adoption/begin.js';
 import { claimPorts } from '../shared-nlb/ports.js';
-import type { Lookups } from './blueprint.js';
-import { blueprintFor } from './blueprint.js';
-import type { Context } from './context.js';
-import { fail, wait } from './context.js';
+import { blueprintFor, type Lookups } from './blueprint.js';
+import { type Context, fail, wait } from './context.js';
 import { acquireSlot } from './rate-limit.js';
 
 export interface Desire {

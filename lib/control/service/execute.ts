@@ -1,17 +1,18 @@
 /** Plans each stack, and takes the steps that the gate lets through. */
 
 import { tagsDisagree } from '../../aws/refusal.js';
-import type { Comparison, DesiredTargets, Granted } from '../../lifecycle/desired.js';
 import {
+  type Comparison,
   covers,
+  type DesiredTargets,
   desiredOf,
   drainDeadlines,
   driftOf,
+  type Granted,
   unadmittedPorts,
 } from '../../lifecycle/desired.js';
 import { markUndrifted } from '../../lifecycle/freshness.js';
-import type { GateFacts } from '../../lifecycle/gate.js';
-import { changesSubnets, changesTargets, gate } from '../../lifecycle/gate.js';
+import { changesSubnets, changesTargets, type GateFacts, gate } from '../../lifecycle/gate.js';
 import { forbiddenWrites } from '../../lifecycle/permissions.js';
 import { isLive, isRemoving, isServing, takesEdits } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';
@@ -24,8 +25,7 @@ import { planStack } from '../../plan/stack.js';
 import type { Desired, Step } from '../../plan/steps.js';
 import { applySteps } from './apply.js';
 import type { Claimed } from './claim.js';
-import type { Context } from './context.js';
-import { fail, wait } from './context.js';
+import { type Context, fail, wait } from './context.js';
 import type { Desire } from './desire.js';
 import type { Reads } from './observe.js';
 import { withinRateLimit } from './rate-limit.js';

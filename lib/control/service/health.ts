@@ -1,8 +1,7 @@
 /** What waits for healthy targets: readiness gates, a listener's move to a standby group, and the switch to a replacement. */
 
 import { hasInstanceInService } from '../../aws/classic/read.js';
-import type { TargetHealth } from '../../aws/elb-reads.js';
-import { readTargetHealth } from '../../aws/elb-reads.js';
+import { readTargetHealth, type TargetHealth } from '../../aws/elb-reads.js';
 import { editedStacks, hasClients, stackIn } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';
 import { ownerOf } from '../../lifecycle/situation.js';
@@ -10,13 +9,11 @@ import { transition } from '../../lifecycle/transitions.js';
 import { hashOf } from '../../messages/hash.js';
 import { balancerOf, isActive, registeredTargets } from '../../model/balancer.js';
 import { NOT_HEALTHY } from '../../model/conditions.js';
-import type { ObservedTargetGroup } from '../../model/observed.js';
-import { sortedSet, targetKey, without } from '../../model/observed.js';
+import { type ObservedTargetGroup, sortedSet, targetKey, without } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import type { WantedTarget } from '../../model/targets.js';
 import { targetGroupFor } from '../../plan/listeners.js';
-import type { Context } from './context.js';
-import { wait } from './context.js';
+import { type Context, wait } from './context.js';
 import type { TargetsOf } from './targets.js';
 
 type Verdict = WantedTarget & Partial<Omit<TargetHealth, 'target'>>;

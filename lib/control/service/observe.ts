@@ -8,15 +8,14 @@ import {
   hasOpenIntent,
   markRead,
   markStale,
-  needsRead,
   readableAt,
+  reasonToRead,
 } from '../../lifecycle/freshness.js';
 import { isManaged, isProvisioning, isRemoving } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';
-import { isRepairPaused, mayRepair } from '../../lifecycle/situation.js';
+import { isRepairPaused } from '../../lifecycle/situation.js';
 import type { Stack } from '../../model/records.js';
-import type { Context } from './context.js';
-import { fail, observerFor, wait } from './context.js';
+import { type Context, fail, observerFor, wait } from './context.js';
 
 export interface Reads {
   comparisons: Map<Stack, Comparison | undefined>;
@@ -25,13 +24,13 @@ export interface Reads {
 }
 
 export async function observe(context: Context, report: RunReport): Promise<Reads> {
-  const { run, state, may, timings, now } = context;
+  const { run, state, timings, now } = context;
   const reads: Reads = { comparisons: new Map(), auditWaits: false };
   for (const stack of state.stacks.filter(isManaged)) {
     await pollProvisioning(context, stack);
-    const resumed = state.drift !== undefined && mayRepair(context, stack);
-    const auditing = (run.audit || state.auditWaits === true || resumed) && !isRemoving(stack);
-    if (!may.trustLedger || !(auditing || needsRead(stack, now(), timings))) continue;
+    const reason = reasonToRead(context, stack, run.audit);
+    if (!reason) continue;
+    const auditing = reason === 'audit';
     if (readableAt(stack, timings) > now()) {
       wait(context, report, auditing ? 'auditPending' : 'staleView', readableAt(stack, timings));
       reads.auditWaits ||= auditing;
@@ -57,9 +56,10 @@ export async function readStack(
   const found = await observeStack(observerFor(context, stack.life), stack, host);
   const { view, resources, foreign, disowned } = found;
   const paused = isRepairPaused(context, stack);
+  // Drift is told only from a picture that was believed to be right.
   const afterFailure = paused && stack.unsure === true && !stack.drifted;
-  const telling = (auditing && !stack.unsure) || afterFailure;
-  const comparison = telling ? { expected: stack.view, found: view, afterFailure } : undefined;
+  const comparable = (auditing && !stack.unsure) || afterFailure;
+  const comparison = comparable ? { expected: stack.view, found: view, afterFailure } : undefined;
   // While repair is paused, changes go on being planned against what Fairlead last wrote.
   if (paused && !stack.unsure && !hasOpenIntent(stack)) return comparison;
   Object.assign(stack, { view, resources, polledAt: context.now() });

@@ -7,8 +7,7 @@ import type { EndpointSnapshot, SliceSnapshot } from '../../messages/snapshots.j
 import type { AddressFacts, NodeInstance } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
 import { podsOf, takesTraffic } from '../../model/targets.js';
-import type { Context } from './context.js';
-import { fail } from './context.js';
+import { type Context, fail } from './context.js';
 
 function mapEndpoints(
   slices: SliceSnapshot[],

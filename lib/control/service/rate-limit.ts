@@ -5,15 +5,13 @@
  */
 
 import { KEEP } from '../../ledger/ledger.js';
-import type { Gated } from '../../lifecycle/gate.js';
-import { changesTargets } from '../../lifecycle/gate.js';
+import { changesTargets, type Gated } from '../../lifecycle/gate.js';
 import { isRemoving } from '../../lifecycle/phases.js';
 import type { Bucket, RunReport } from '../../lifecycle/report.js';
 import { PROGRESS } from '../../model/conditions.js';
 import type { ServiceState, Stack } from '../../model/records.js';
 import type { Step } from '../../plan/steps.js';
-import type { Context } from './context.js';
-import { wait } from './context.js';
+import { type Context, wait } from './context.js';
 
 /** Milliseconds a call. ELB refills 0.2 creates, 3 other writes and 4 registrations a second. */
 const SPACING: Record<Bucket, number> = { create: 5050, writes: 350, targets: 280 };

@@ -1,14 +1,11 @@
 /** One reconcile of one Service, as its list of stages. */
 
-import type { RunReport } from '../../lifecycle/report.js';
-import { emptyReport } from '../../lifecycle/report.js';
-import type { ServiceRecord, ServiceState } from '../../model/records.js';
-import { holdsAnything } from '../../model/records.js';
+import { emptyReport, type RunReport } from '../../lifecycle/report.js';
+import { holdsAnything, type ServiceRecord, type ServiceState } from '../../model/records.js';
 import { resumeAdoption } from '../adoption/finish.js';
 import type { Run } from '../runtime/run.js';
 import { claim } from './claim.js';
-import type { Context } from './context.js';
-import { contextOf, fail } from './context.js';
+import { type Context, contextOf, fail } from './context.js';
 import { desire } from './desire.js';
 import { execute } from './execute.js';
 import { checkHealth } from './health.js';

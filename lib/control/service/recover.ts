@@ -11,8 +11,7 @@ import { TAG } from '../../model/tags.js';
 import type { PlacedRule } from '../../plan/target-rules.js';
 import { adoptionOf } from '../adoption/begin.js';
 import { rebuildStack } from '../resync/rebuild.js';
-import type { Claim } from '../security-groups/claim.js';
-import { syncClaim } from '../security-groups/claim.js';
+import { type Claim, syncClaim } from '../security-groups/claim.js';
 import type { Context } from './context.js';
 
 /** What an edit of the Service would have changed. Targets come and go, so they prove nothing. */

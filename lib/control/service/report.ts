@@ -3,11 +3,9 @@
 import { clip } from '../../lifecycle/condition.js';
 import { hasOpenIntent, readableAt } from '../../lifecycle/freshness.js';
 import { isManaged, isProvisioning, isWanted, owesEarlierOwner } from '../../lifecycle/phases.js';
-import type { RunReport } from '../../lifecycle/report.js';
-import { HOLDS } from '../../lifecycle/report.js';
+import { HOLDS, type RunReport } from '../../lifecycle/report.js';
 import { eventsOfReplying, lastingWarnings, statusOf } from '../../lifecycle/status.js';
-import type { Notice } from '../../lifecycle/transitions.js';
-import { transition } from '../../lifecycle/transitions.js';
+import { type Notice, transition } from '../../lifecycle/transitions.js';
 import { hashOf, sameValue } from '../../messages/hash.js';
 import { FINALIZER } from '../../messages/names.js';
 import { isTamperedWith } from '../concern.js';
@@ -56,13 +54,8 @@ async function recordReply(context: Context, report: RunReport): Promise<boolean
   if (until) run.requeueAt(until);
   const news = [...report.events, ...recordProblems(context, report)];
   const before = state.reply;
-  if (
-    !before &&
-    !status.condition &&
-    !service.finalizers.includes(FINALIZER) &&
-    !service.leftMarked
-  )
-    return false;
+  const marked = service.finalizers.includes(FINALIZER) || service.leftMarked;
+  if (!before && !status.condition && !marked) return false;
   const unchanged = before && news.length === 0 && sameValue(before, { ...before, ...status });
   if (unchanged && record.applied <= before.version) return true;
 

@@ -14,8 +14,7 @@ import type { NodeInstancesRecord, RequiredAccess, Stack } from '../../model/rec
 import type { Blueprint } from '../../model/spec.js';
 import { selectTargets } from '../../model/targets.js';
 import { activateNodes } from '../nodes.js';
-import type { Context } from './context.js';
-import { wait } from './context.js';
+import { type Context, wait } from './context.js';
 import { locatePods, prepareSlices } from './pods.js';
 export type TargetsOf = (blueprint: Blueprint) => DesiredTargets;
 

@@ -10,9 +10,9 @@ import type { Stack } from '../../model/records.js';
 import { describeStep } from '../../plan/describe.js';
 import { planTeardown } from '../../plan/stack.js';
 import { applySteps } from './apply.js';
-import type { Context } from './context.js';
-import { fail } from './context.js';
+import { type Context, fail } from './context.js';
 import { withinRateLimit } from './rate-limit.js';
+
 export async function tearDown(
   context: Context,
   report: RunReport,
@@ -23,19 +23,15 @@ export async function tearDown(
   const problems = context.leaving || stack.published ? report.errors : report.warnings;
   const steps = planTeardown(stack.view, stack.resources);
   problems.push(...forbiddenWrites(context.may, steps.map(describeStep)));
-  const holds = teardownHolds(context, stack);
-  for (const hold of holds) report.holds.add(hold);
-  if (holds.includes('tagsSettling')) run.requeueAt((stack.taggedAt ?? 0) + run.timings.readLag);
-  if (holds.length > 0) return;
+  const { held, until } = teardownHolds(context, stack);
+  for (const hold of held) report.holds.add(hold);
+  if (until) run.requeueAt(until);
+  if (held.length > 0) return;
 
   if (stack.disowned) fail(context, problems, tagsDisagree(stack.disowned), 'delete it');
   const live = stack.view.loadBalancer;
-  const gated = await withinRateLimit(
-    context,
-    report,
-    stack,
-    gateTeardown(stack, steps, protection),
-  );
+  const allowed = gateTeardown(stack, steps, protection);
+  const gated = await withinRateLimit(context, report, stack, allowed);
   for (const hold of gated.held) report.holds.add(hold);
   const { done, refused } = await applySteps(context, report, stack, gated.run, problems);
   if (done.some((step) => step.do === 'deleteLoadBalancer')) {

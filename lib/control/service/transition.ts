@@ -6,8 +6,7 @@ import { courseOf } from '../../lifecycle/situation.js';
 import { transition } from '../../lifecycle/transitions.js';
 import { matchProfile } from '../../model/profiles.js';
 import { holdsAnything } from '../../model/records.js';
-import type { Context } from './context.js';
-import { wait } from './context.js';
+import { type Context, wait } from './context.js';
 
 /** False if the cluster's settings point away from its resources, so that AWS must not be called. */
 export function checkSite({ run, state, service, settings }: Context, report: RunReport): boolean {

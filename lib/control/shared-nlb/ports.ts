@@ -73,7 +73,7 @@ export async function releasePorts(context: Context): Promise<void> {
     ...blueprints.flatMap((blueprint) => (blueprint ? portsOf(blueprint.spec) : [])),
   ];
   const spare = without(state.ports, kept, keyOf);
-  // What makes them spare goes on record first, or a crash could bring back a blueprint without its ports.
+  // Save first, or a crash could bring back an older blueprint whose ports have been given up.
   if (spare.length > 0) await run.save();
   for (const { host, port } of spare) {
     await run.scope.ledger

@@ -10,7 +10,7 @@ import { LBC_TAG, TAG } from '../../model/tags.js';
 
 const refuse = (message: string): Refusal => new Refusal('SharingRefused', message);
 
-/** Its controller would delete the listeners that it does not know, or the NLB itself. */
+/** An NLB that a controller owns cannot be shared: that controller would delete our listeners. */
 function controllerOf(tags: Tags): string | undefined {
   if (TAG.deployment in tags) return 'Fairlead';
   if (LBC_TAG.cluster in tags) return 'the AWS Load Balancer Controller';

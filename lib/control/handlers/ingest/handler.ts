@@ -64,7 +64,7 @@ async function admit(scope: Scope, report: Report): Promise<boolean> {
       uid,
       namespace,
       name,
-      // Below any reply made from a record.
+      // Lower than the version of any real reply, which will then replace it.
       version: 1,
       finalizer: finalizers.includes(FINALIZER),
       condition: { ready: false, reason: 'ClusterNotRecognised', message },

@@ -16,7 +16,7 @@ export const MOST_UNATTENDED_DELETIONS = 5;
 
 type Inventory = ReportOf<'inventory'>;
 
-/** `sentAt` is SQS's own time: an inventory that was delayed says nothing about the delay. */
+/** `sentAt` is when SQS got it. Time that an inventory spends in the queue must not count as absence. */
 export async function ingestInventory(
   scope: Scope,
   inventory: Inventory,
@@ -67,17 +67,9 @@ export async function ingestInventory(
   // In a busy cluster some report is always under way, so one heard since the resync began will do.
   const heard = (record?: { receivedAt?: number }): boolean => (record?.receivedAt ?? -1) >= since;
   if (uids.every((uid) => heard(records.get(uid))) && (!nodesOutdated || heard(nodes))) {
-    await confirmResync(scope, since);
+    // The ledger now holds every snapshot. The sweep takes the resync on from here.
+    await scope.updateResync(since, (resync) => ({ ...resync, confirmedAt: scope.now() }));
   }
-}
-
-/** The ledger now holds every snapshot. The sweep takes it from here. */
-async function confirmResync(scope: Scope, since: number): Promise<void> {
-  await scope.ledger.update('cluster', (current) =>
-    current?.resync?.since === since
-      ? { ...current, resync: { ...current.resync, confirmedAt: scope.now() } }
-      : KEEP,
-  );
 }
 
 async function trackAbsence(

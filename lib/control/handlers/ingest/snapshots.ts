@@ -61,7 +61,7 @@ export async function ingestService(scope: Scope, report: ReportOf<'service'>): 
     changed,
   });
   if (changed && !record?.lease) await scope.queue(key);
-  // A new leader asks this way for the verdict on its gated pods.
+  // A forwarder that has just become leader reports 0, and needs the last reply's healthy pods.
   if (applied === 0 && record?.state.reply?.finalizer) await scope.reply(record.state.reply);
 }
 

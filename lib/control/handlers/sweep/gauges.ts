@@ -4,7 +4,7 @@ import type { ClusterRecord } from '../../../model/records.js';
 import { storeHealth, tally } from '../../health-summary.js';
 import type { Scope } from '../../runtime/scope.js';
 
-/** `listedAt` stands in for the last word of a cluster that has never reported. */
+/** A cluster that has never reported counts as silent since `listedAt`. */
 export async function gaugesOf(
   scope: Scope,
   cluster: ClusterRecord | undefined,

@@ -1,9 +1,10 @@
 /** On a schedule: the safety net under every queued key, and the source of audits. */
+
 import { GAUGES, type Gauge } from '../../../config/metrics.js';
-import { KEEP, type Waking } from '../../../ledger/ledger.js';
+import type { Waking } from '../../../ledger/ledger.js';
 import { chunks } from '../../../messages/chunks.js';
 import { hashOf } from '../../../messages/hash.js';
-import { type ClusterRecord, holdsAnything } from '../../../model/records.js';
+import type { ClusterRecord } from '../../../model/records.js';
 import { someOf } from '../../../plan/describe.js';
 import { inParallel, wakeEverything } from '../../concern.js';
 import { advanceResync } from '../../resync/advance.js';
@@ -11,7 +12,7 @@ import { findStrays } from '../../resync/strays.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { Scope } from '../../runtime/scope.js';
 import { gaugesOf } from './gauges.js';
-import { updateRoster } from './roster.js';
+import { hasResources, updateRoster } from './roster.js';
 
 /**
  * Audits that one sweep may queue for one account and region. ELB refills ten calls a second, an
@@ -78,7 +79,7 @@ export function createSweepHandler(runtime: Runtime): () => Promise<void> {
   };
 }
 
-/** The heartbeat by which a ledger is told from a restored copy. */
+/** Writes the sweep's heartbeat. A ledger whose heartbeat is old may be a restored copy. */
 async function markSwept(runtime: Runtime, name: string): Promise<Swept | undefined> {
   const settings = await runtime.settings.get(name);
   if (!settings) return undefined;
@@ -88,25 +89,13 @@ async function markSwept(runtime: Runtime, name: string): Promise<Swept | undefi
   if (scope.isResyncing(known) && !known.resync) {
     await scope.beginResync('the ledger has not been swept lately, so it may be a restored copy');
   }
-  const site = scope.vpcMismatch(known) && (await hasResources(scope)) ? known.site : scope.site;
-  const now = scope.now();
-  const cluster = await scope.ledger.update('cluster', (current) =>
-    current ? { ...current, site, sweptAt: now } : KEEP,
-  );
-  return { scope, cluster };
-}
-
-async function hasResources({ ledger }: Scope): Promise<boolean> {
-  const { resources = [], rules = [] } = (await ledger.get('shared'))?.state ?? {};
-  if (resources.length + rules.length + (await ledger.list('group')).size > 0) return true;
-  return [...(await ledger.list('service')).values()].some(({ state }) => holdsAnything(state));
+  const site =
+    scope.vpcMismatch(known) && (await hasResources(scope.ledger)) ? known.site : scope.site;
+  return { scope, cluster: await scope.noteOnCluster({ site, sweptAt: scope.now() }) };
 }
 
 async function queueDue({ scope, cluster }: Swept): Promise<void> {
-  if (!cluster) return;
-  const { ledger } = scope;
-  const now = scope.now();
-  await inParallel(await ledger.due(now), ({ key }) => scope.queue(key));
+  if (cluster) await inParallel(await scope.ledger.due(scope.now()), ({ key }) => scope.queue(key));
 }
 
 /** Every gauge is published every time, zeros too, so that an alarm ends when its cause does. */
@@ -147,8 +136,7 @@ async function searchAws({ scope, cluster }: Swept): Promise<void> {
   if (cluster.resync || dueAt > scope.now()) return;
   const { resources, rules } = await findStrays(scope);
   const ids = [...resources, ...rules].map(({ id }) => id);
-  const strays = { at: scope.now(), count: ids.length };
-  await scope.ledger.update('cluster', (current) => (current ? { ...current, strays } : KEEP));
+  await scope.noteOnCluster({ strays: { at: scope.now(), count: ids.length } });
   if (ids.length > 0) scope.log('warn', `Strays found: ${someOf(ids)}`, { reason: 'Strays' });
 }
 
@@ -163,11 +151,8 @@ async function applySettings(
   const hash = hashOf(scope.settings);
   if (hash === settingsApplied && hash === settingsHash) return;
   if (hash === settingsHash) await wakeEverything(scope);
-  const progress =
-    hash === settingsHash
-      ? { settingsApplied: hash }
-      : { settingsHash: hash, settingsApplied: undefined };
-  await scope.ledger.update('cluster', (current) => (current ? { ...current, ...progress } : KEEP));
+  const applied = hash === settingsHash ? hash : undefined;
+  await scope.noteOnCluster({ settingsHash: hash, settingsApplied: applied });
 }
 
 /** The longest overdue go first and the rest wait, so the interval stretches when it must. */

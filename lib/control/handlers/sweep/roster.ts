@@ -33,8 +33,8 @@ export async function updateRoster({ table, now }: Runtime, listed: string[]): P
   return { since: new Map(clusters), unlisted };
 }
 
-async function hasResources(ledger: Ledger): Promise<boolean> {
-  if ((await ledger.get('shared'))?.state.resources.length) return true;
-  if ((await ledger.list('group')).size > 0) return true;
+export async function hasResources(ledger: Ledger): Promise<boolean> {
+  const { resources = [], rules = [] } = (await ledger.get('shared'))?.state ?? {};
+  if (resources.length + rules.length + (await ledger.list('group')).size > 0) return true;
   return [...(await ledger.list('service')).values()].some(({ state }) => holdsAnything(state));
 }
