@@ -32,16 +32,23 @@ export async function readExtraCertificates(cloud: Cloud, ListenerArn: string): 
   return certificates.filter((each) => !each.IsDefault).map((each) => each.CertificateArn ?? '');
 }
 
+export function findTargetGroups(
+  cloud: Cloud,
+  input: elb.DescribeTargetGroupsInput,
+): Promise<elb.TargetGroup[]> {
+  return allPages(async (Marker) => {
+    const page = await cloud.elb.send(new elb.DescribeTargetGroupsCommand({ ...input, Marker }));
+    return [page.TargetGroups, page.NextMarker];
+  });
+}
+
 /** One unknown name fails the whole call, so then each is asked for alone. */
 export async function readTargetGroups(cloud: Cloud, names: string[]): Promise<elb.TargetGroup[]> {
   const groups: elb.TargetGroup[] = [];
   for (const Names of chunks(names, 20)) {
-    const page = await unless(
-      'notFound',
-      cloud.elb.send(new elb.DescribeTargetGroupsCommand({ Names })),
-    );
-    groups.push(...(page?.TargetGroups ?? []));
-    if (page || Names.length === 1) continue;
+    const found = await unless('notFound', findTargetGroups(cloud, { Names }));
+    groups.push(...(found ?? []));
+    if (found || Names.length === 1) continue;
     for (const name of Names) groups.push(...(await readTargetGroups(cloud, [name])));
   }
   return groups;

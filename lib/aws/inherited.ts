@@ -1,16 +1,18 @@
 /** What cloud-provider-aws, the in-tree provider or the AWS Load Balancer Controller made for a Service. */
+
 import { UpdateSecurityGroupRuleDescriptionsIngressCommand } from '@aws-sdk/client-ec2';
-import { DescribeTargetGroupsCommand } from '@aws-sdk/client-elastic-load-balancing-v2';
 import type { ClusterSettings } from '../config/settings.js';
 import type { ServiceSnapshot } from '../messages/snapshots.js';
+import { registeredTargets } from '../model/balancer.js';
 import { isCidr } from '../model/cidr.js';
 import { type Observed, type ObservedLoadBalancer, sortedSet } from '../model/observed.js';
 import type { InheritedRule, Resource } from '../model/records.js';
 import type { Tags } from '../model/spec.js';
-import { LBC_TAG, TAG } from '../model/tags.js';
+import { clusterTag, isTaggedForCluster, LBC_TAG, TAG } from '../model/tags.js';
 import { groupsOfOtherClassics, readClassic } from './classic/read.js';
-import { allPages, type Cloud } from './cloud.js';
-import { readLoadBalancer, readTags } from './elb-reads.js';
+import type { Cloud } from './cloud.js';
+import { inVpc } from './ec2-reads.js';
+import { findTargetGroups, readLoadBalancer, readTags } from './elb-reads.js';
 import { unless } from './errors.js';
 import { readInstances } from './instances.js';
 import {
@@ -54,7 +56,7 @@ export async function readExisting(
 
 export function madeForCluster(tags: Tags, { name, clusterId }: ClusterSettings): boolean {
   if (LBC_TAG.cluster in tags) return [name, clusterId].includes(tags[LBC_TAG.cluster] ?? '');
-  return `kubernetes.io/cluster/${clusterId}` in tags || tags.KubernetesCluster === clusterId;
+  return isTaggedForCluster(tags, clusterId);
 }
 
 /** `<namespace>/<name>` */
@@ -78,15 +80,13 @@ export async function findParts(
   const short = (owner ?? '')
     .split('/')
     .map((part) => part.replace(/[^A-Za-z0-9]/g, '').slice(0, 8));
+  const generatedName = new RegExp(`^k8s-${short.join('-')}-[0-9a-f]{10}$`);
   const frontends = groups.filter((group) => {
-    if (LBC_TAG.stack in tags)
-      return group.tags[LBC_TAG.stack] === owner && madeForCluster(group.tags, settings);
-    const named =
-      group.name === `k8s-elb-${name}` ||
-      new RegExp(`^k8s-${short.join('-')}-[0-9a-f]{10}$`).test(group.name);
-    return named && madeForCluster(group.tags, settings);
+    if (!madeForCluster(group.tags, settings)) return false;
+    if (LBC_TAG.stack in tags) return group.tags[LBC_TAG.stack] === owner;
+    return group.name === `k8s-elb-${name}` || generatedName.test(group.name);
   });
-  const targetGroups = classic ? [] : await findTargetGroups(cloud, settings, arn, tags);
+  const targetGroups = classic ? [] : await targetGroupNames(cloud, settings, arn, tags);
   return {
     resources: [
       { kind: 'loadBalancer', name, classic: classic || undefined },
@@ -98,24 +98,16 @@ export async function findParts(
 }
 
 /** Those behind its listeners, and any that a failed change left detached. */
-async function findTargetGroups(
+async function targetGroupNames(
   cloud: Cloud,
   settings: ClusterSettings,
   LoadBalancerArn: string,
   ownerTags: Tags,
 ): Promise<string[]> {
   const owner = madeForService(ownerTags);
-  const attached = await allPages(async (Marker) => {
-    const page = await unless(
-      'notFound',
-      cloud.elb.send(new DescribeTargetGroupsCommand({ LoadBalancerArn, Marker })),
-    );
-    return [page?.TargetGroups, page?.NextMarker];
-  });
-  const tags = await readTags(
-    cloud,
-    attached.map((group) => group.TargetGroupArn ?? ''),
-  );
+  const attached = (await unless('notFound', findTargetGroups(cloud, { LoadBalancerArn }))) ?? [];
+  const arns = attached.map((group) => group.TargetGroupArn ?? '');
+  const tags = await readTags(cloud, arns);
   const key = LBC_TAG.stack in ownerTags ? LBC_TAG.stack : TAG.serviceName;
   const tagged = owner ? await findTaggedBalancing(cloud, { [key]: owner }) : [];
   const isIts = (found: Tags = {}): boolean =>
@@ -127,8 +119,8 @@ async function findTargetGroups(
     .map((group) => group.TargetGroupName ?? '');
   for (const { kind, id, name, tags } of tagged) {
     if (kind !== 'targetGroup' || names.includes(name) || !isIts(tags)) continue;
-    const command = new DescribeTargetGroupsCommand({ TargetGroupArns: [id] });
-    const [group] = (await unless('notFound', cloud.elb.send(command)))?.TargetGroups ?? [];
+    const [group] =
+      (await unless('notFound', findTargetGroups(cloud, { TargetGroupArns: [id] }))) ?? [];
     if (group?.VpcId === settings.vpcId && !group.LoadBalancerArns?.length) names.push(name);
   }
   return names;
@@ -159,32 +151,18 @@ export async function findInheritedRules(
 ): Promise<(InheritedRule & { stillTheirs?: boolean })[]> {
   const { loadBalancer, frontend, classic } = view;
   if (!loadBalancer) return [];
-  const instances = [
-    ...(classic?.targets ?? []),
-    ...view.targetGroups.flatMap(({ targets }) => targets),
-  ]
-    .map(({ id }) => id)
-    .filter((id) => id.startsWith('i-'));
-  const inVpc = { Name: 'vpc-id', Values: [settings.vpcId] };
+  const groupIdsBy = async (Name: string, Values: string[]): Promise<string[]> =>
+    (await findGroups(cloud, [inVpc(settings.vpcId), { Name, Values }])).map(({ id }) => id);
+  const targetIds = sortedSet(registeredTargets(view).map(({ id }) => id));
+  const instanceIds = targetIds.filter((id) => id.startsWith('i-'));
+  const instances = await readInstances(cloud, settings, instanceIds, {});
+  const nodeGroups = [
+    ...Object.values(instances).flatMap(({ group }) => group ?? []),
+    ...(await groupIdsBy('tag-key', [clusterTag(settings.clusterId)])),
+  ];
   const sources = classic ? loadBalancer.securityGroups : frontend ? [frontend.id] : [];
-  const nodeGroups = sortedSet([
-    ...Object.values(await readInstances(cloud, settings, sortedSet(instances), {})).flatMap(
-      ({ group }) => group ?? [],
-    ),
-    ...(
-      await findGroups(cloud, [
-        inVpc,
-        { Name: 'tag-key', Values: [`kubernetes.io/cluster/${settings.clusterId}`] },
-      ])
-    ).map(({ id }) => id),
-  ]);
-  const groups = sortedSet([
-    ...nodeGroups,
-    ...(sources.length > 0
-      ? await findGroups(cloud, [inVpc, { Name: 'ip-permission.group-id', Values: sources }])
-      : []
-    ).map(({ id }) => id),
-  ]);
+  const admitting = sources.length > 0 ? await groupIdsBy('ip-permission.group-id', sources) : [];
+  const groups = sortedSet([...nodeGroups, ...admitting]);
   const rules = (await inboundRulesOf(cloud, groups)).filter(
     ({ tags }) => !(TAG.deployment in tags),
   );
@@ -227,17 +205,12 @@ export async function findInheritedRules(
   });
 }
 
-async function describeAs(
-  { ec2 }: Cloud,
-  { id, group }: InheritedRule,
-  Description: string,
-): Promise<void> {
-  const SecurityGroupRuleDescriptions = [{ SecurityGroupRuleId: id, Description }];
-  const input = { GroupId: group, SecurityGroupRuleDescriptions };
-  await unless(
-    'noSuchRule',
-    ec2.send(new UpdateSecurityGroupRuleDescriptionsIngressCommand(input)),
-  );
+async function describeAs({ ec2 }: Cloud, rule: InheritedRule, Description: string): Promise<void> {
+  const command = new UpdateSecurityGroupRuleDescriptionsIngressCommand({
+    GroupId: rule.group,
+    SecurityGroupRuleDescriptions: [{ SecurityGroupRuleId: rule.id, Description }],
+  });
+  await unless('noSuchRule', ec2.send(command));
 }
 
 /** The AWS Load Balancer Controller knows its rules by their description, and revokes them with the binding. */

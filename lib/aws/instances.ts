@@ -1,7 +1,6 @@
 /** Where targets live: their zone, and the security group that must admit the load balancer. */
 import {
   DescribeInstancesCommand,
-  type Filter,
   type GroupIdentifier,
   type Instance,
   type NetworkInterface,
@@ -13,13 +12,14 @@ import { chooseTargetGroup } from '../model/nodes.js';
 import { sortedSet } from '../model/observed.js';
 import type { AddressFacts, InstanceFacts, NodeInstance } from '../model/records.js';
 import { allPages, type Cloud } from './cloud.js';
+import { byFilter, findInterfaces, inVpc } from './ec2-reads.js';
 import { readVpcCidrs } from './network.js';
-import { byFilter, findInterfaces, groupsById } from './security-groups.js';
+import { addressesOf, delegatedPrefixesOf } from './path/picture.js';
+import { groupsById } from './security-groups.js';
 
 type Choose = (attached: string[], before?: string) => { group: string } | { problem: string };
 
 const idsOf = (groups: GroupIdentifier[] = []): string[] => groups.map((g) => g.GroupId ?? '');
-const inVpc = ({ vpcId }: ClusterSettings): Filter => ({ Name: 'vpc-id', Values: [vpcId] });
 
 /** Reads tags only for the interfaces whose groups leave a choice. */
 async function chooser(cloud: Cloud, settings: ClusterSettings, sets: string[][]): Promise<Choose> {
@@ -49,7 +49,7 @@ export async function readInstances(
 ): Promise<Record<string, InstanceFacts>> {
   const reservations = await byFilter('instance-id', ids, (filters) =>
     allPages(async (NextToken) => {
-      const Filters = [...filters, inVpc(settings)];
+      const Filters = [...filters, inVpc(settings.vpcId)];
       const page = await cloud.ec2.send(new DescribeInstancesCommand({ Filters, NextToken }));
       return [page.Reservations, page.NextToken];
     }),
@@ -69,17 +69,10 @@ export async function readInstances(
 }
 
 function holds(eni: NetworkInterface, address: string): boolean {
-  const addresses = [
-    ...(eni.PrivateIpAddresses ?? []).map((each) => each.PrivateIpAddress),
-    ...(eni.Ipv6Addresses ?? []).map(
-      (each) => each.Ipv6Address && normalizeAddress(each.Ipv6Address),
-    ),
-  ];
-  const prefixes = [
-    ...(eni.Ipv4Prefixes ?? []).map((each) => each.Ipv4Prefix),
-    ...(eni.Ipv6Prefixes ?? []).map((each) => each.Ipv6Prefix),
-  ];
-  return addresses.includes(address) || prefixes.some((cidr) => cidrContains(cidr ?? '', address));
+  return (
+    addressesOf(eni).map(normalizeAddress).includes(address) ||
+    delegatedPrefixesOf(eni).some((prefix) => cidrContains(prefix, address))
+  );
 }
 
 export async function readAddresses(
@@ -94,7 +87,7 @@ export async function readAddresses(
   const unplaced = (): EndpointSnapshot[] => pods.filter(({ address }) => !found.has(address));
   const search = async (filter: string, values: string[]): Promise<void> => {
     const interfaces = await byFilter(filter, sortedSet(values), (filters) =>
-      findInterfaces(cloud, [...filters, inVpc(settings)]),
+      findInterfaces(cloud, [...filters, inVpc(settings.vpcId)]),
     );
     for (const { address } of unplaced()) {
       const eni = interfaces.find((each) => holds(each, address));
@@ -111,7 +104,7 @@ export async function readAddresses(
   await search('attachment.instance-id', instances);
 
   const choose = await chooser(cloud, settings, [...found.values()]);
-  const vpcCidrs = unplaced().length > 0 ? await readVpcCidrs(cloud, inVpc(settings)) : [];
+  const vpcCidrs = unplaced().length > 0 ? await readVpcCidrs(cloud, settings.vpcId) : [];
   const factsOf = ({ address, node }: EndpointSnapshot): AddressFacts => {
     const attached = found.get(address);
     if (attached) return choose(attached, before[address]?.group);

@@ -2,25 +2,18 @@ import { DescribeCertificateCommand } from '@aws-sdk/client-acm';
 import {
   DescribeManagedPrefixListsCommand,
   DescribeRouteTablesCommand,
-  DescribeSecurityGroupsCommand,
-  DescribeSubnetsCommand,
   DescribeVpcsCommand,
-  type Filter,
-  type Tag,
 } from '@aws-sdk/client-ec2';
 import type { ClusterSettings } from '../config/settings.js';
 import { normalizeCidr } from '../model/cidr.js';
-import {
-  type Facts,
-  type PrefixListFact,
-  place,
-  questionsFor,
-  type RouteTableFact,
-  type SubnetFact,
-} from '../model/placement.js';
+import type { Facts, PrefixListFact, RouteTableFact, SubnetFact } from '../model/place/facts.js';
+import { place, questionsFor } from '../model/placement.js';
 import type { Blueprint, Checked, LoadBalancerSpec, Placement } from '../model/spec.js';
 import { allPages, type Cloud } from './cloud.js';
+import { findSubnets, inVpc } from './ec2-reads.js';
 import { unless } from './errors.js';
+import { findGroups } from './security-groups.js';
+import { fromPairs } from './shapes.js';
 
 /** AWS's own lists have no maximum size; these weights stand for it. The others count as one. */
 const AWS_LIST_WEIGHTS = [
@@ -39,21 +32,17 @@ export async function resolvePlacement(
   existing?: Blueprint,
 ): Promise<Checked<Placement>> {
   const ask = questionsFor({ spec, settings, existing });
-  const inVpc: Filter = { Name: 'vpc-id', Values: [settings.vpcId] };
-  const subnets = ask.subnets ? await readSubnets(cloud, inVpc) : undefined;
+  const { vpcId } = settings;
+  const subnets = ask.subnets ? await readSubnets(cloud, vpcId) : undefined;
   const facts: Facts = {
     subnets,
-    routeTables: subnets && ask.routeTables(subnets) ? await readRouteTables(cloud, inVpc) : [],
-    groups: await readGroups(cloud, inVpc, ask.groups),
+    routeTables: subnets && ask.routeTables(subnets) ? await readRouteTables(cloud, vpcId) : [],
+    groups: await readGroups(cloud, vpcId, ask.groups),
     prefixLists: await readPrefixLists(cloud, ask.prefixLists),
     certificates: await readCertificates(cloud, ask.certificates),
-    vpcCidrs: ask.vpcCidrs ? await readVpcCidrs(cloud, inVpc) : undefined,
+    vpcCidrs: ask.vpcCidrs ? await readVpcCidrs(cloud, vpcId) : undefined,
   };
   return place(spec, facts, settings, existing);
-}
-
-function tagMap(tags: Tag[] = []): Map<string, string> {
-  return new Map(tags.map(({ Key = '', Value = '' }) => [Key, Value]));
 }
 
 interface Ipv6Association {
@@ -71,11 +60,8 @@ function ipv6Blocks(associations: Ipv6Association[] = []): string[] {
     .flatMap(({ Ipv6CidrBlock }) => (Ipv6CidrBlock ? normalizeCidr(Ipv6CidrBlock) : []));
 }
 
-async function readSubnets({ ec2 }: Cloud, inVpc: Filter): Promise<SubnetFact[]> {
-  const subnets = await allPages(async (NextToken) => {
-    const page = await ec2.send(new DescribeSubnetsCommand({ Filters: [inVpc], NextToken }));
-    return [page.Subnets, page.NextToken];
-  });
+async function readSubnets(cloud: Cloud, vpcId: string): Promise<SubnetFact[]> {
+  const subnets = await findSubnets(cloud, [inVpc(vpcId)]);
   return subnets.map((subnet) => ({
     id: subnet.SubnetId ?? '',
     zone: subnet.AvailabilityZone ?? '',
@@ -86,13 +72,14 @@ async function readSubnets({ ec2 }: Cloud, inVpc: Filter): Promise<SubnetFact[]>
     ],
     freeAddresses: subnet.AvailableIpAddressCount ?? 0,
     onOutpost: Boolean(subnet.OutpostArn),
-    tags: tagMap(subnet.Tags),
+    tags: new Map(Object.entries(fromPairs(subnet.Tags))),
   }));
 }
 
-async function readRouteTables({ ec2 }: Cloud, inVpc: Filter): Promise<RouteTableFact[]> {
+async function readRouteTables({ ec2 }: Cloud, vpcId: string): Promise<RouteTableFact[]> {
+  const Filters = [inVpc(vpcId)];
   const tables = await allPages(async (NextToken) => {
-    const page = await ec2.send(new DescribeRouteTablesCommand({ Filters: [inVpc], NextToken }));
+    const page = await ec2.send(new DescribeRouteTablesCommand({ Filters, NextToken }));
     return [page.RouteTables, page.NextToken];
   });
   return tables.map(({ Associations = [], Routes = [] }) => ({
@@ -103,24 +90,20 @@ async function readRouteTables({ ec2 }: Cloud, inVpc: Filter): Promise<RouteTabl
 }
 
 async function readGroups(
-  { ec2 }: Cloud,
-  inVpc: Filter,
+  cloud: Cloud,
+  vpcId: string,
   references: string[],
 ): Promise<Facts['groups']> {
-  const describe = async (Name: string, texts: string[]) => {
-    if (texts.length === 0) return [];
-    const Filters = [inVpc, { Name, Values: texts.map((text) => text.replace(/[*?\\]/g, '\\$&')) }];
-    return allPages(async (NextToken) => {
-      const page = await ec2.send(new DescribeSecurityGroupsCommand({ Filters, NextToken }));
-      return [page.SecurityGroups, page.NextToken];
-    });
+  const find = async (Name: string, texts: string[]) => {
+    const Values = texts.map((text) => text.replace(/[*?\\]/g, '\\$&'));
+    return Values.length > 0 ? findGroups(cloud, [inVpc(vpcId), { Name, Values }]) : [];
   };
   const ids = references.filter((reference) => reference.startsWith('sg-'));
-  const byId = await describe('group-id', ids);
+  const byId = await find('group-id', ids);
   // A Name tag may start with "sg-" too.
-  const names = references.filter((name) => !byId.some(({ GroupId }) => GroupId === name));
-  const found = [...byId, ...(await describe('tag:Name', names))];
-  const once = new Map(found.map(({ GroupId = '', Tags }) => [GroupId, tagMap(Tags).get('Name')]));
+  const names = references.filter((name) => !byId.some(({ id }) => id === name));
+  const found = [...byId, ...(await find('tag:Name', names))];
+  const once = new Map(found.map(({ id, tags }) => [id, tags.Name]));
   return [...once].map(([id, name]) => ({ id, name }));
 }
 
@@ -152,9 +135,9 @@ async function readCertificates({ acm }: Cloud, arns: string[]): Promise<Map<str
   return statuses;
 }
 
-export async function readVpcCidrs({ ec2 }: Cloud, inVpc: Filter): Promise<string[]> {
+export async function readVpcCidrs({ ec2 }: Cloud, vpcId: string): Promise<string[]> {
   const vpcs = await allPages(async (NextToken) => {
-    const page = await ec2.send(new DescribeVpcsCommand({ Filters: [inVpc], NextToken }));
+    const page = await ec2.send(new DescribeVpcsCommand({ Filters: [inVpc(vpcId)], NextToken }));
     return [page.Vpcs, page.NextToken];
   });
   const cidrs = vpcs.flatMap(({ CidrBlock, CidrBlockAssociationSet = [], ...vpc }) => [

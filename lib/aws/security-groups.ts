@@ -2,33 +2,17 @@ import {
   AuthorizeSecurityGroupIngressCommand,
   CreateSecurityGroupCommand,
   DeleteSecurityGroupCommand,
-  DescribeNetworkInterfacesCommand,
-  DescribeSecurityGroupRulesCommand,
   DescribeSecurityGroupsCommand,
   type Filter,
-  type NetworkInterface,
   RevokeSecurityGroupIngressCommand,
 } from '@aws-sdk/client-ec2';
-import { chunks } from '../messages/chunks.js';
 import type { ObservedFrontend } from '../model/observed.js';
 import type { IngressRule, Tags } from '../model/spec.js';
+import type { PlacedRule } from '../plan/target-rules.js';
 import { allPages, type Cloud } from './cloud.js';
+import { byFilter, findInterfaces, findRules, inVpc } from './ec2-reads.js';
 import { type ErrorKind, unless } from './errors.js';
 import { fromGroupRule, fromPairs, fromPermissions, toPairs, toPermission } from './shapes.js';
-
-/** EC2 takes 200 filter values a call. Unlike a list of IDs, a filter just omits unknown ones. */
-const FILTER_VALUES = 190;
-
-export async function byFilter<Found>(
-  Name: string,
-  values: string[],
-  find: (filters: Filter[]) => Promise<Found[]>,
-): Promise<Found[]> {
-  const found: Found[] = [];
-  for (const Values of chunks(values, FILTER_VALUES))
-    found.push(...(await find([{ Name, Values }])));
-  return found;
-}
 
 export async function findGroups({ ec2 }: Cloud, Filters: Filter[]): Promise<ObservedFrontend[]> {
   const groups = await allPages(async (NextToken) => {
@@ -53,25 +37,17 @@ export function groupsByName(
   vpcId: string,
   names: string[],
 ): Promise<ObservedFrontend[]> {
-  return byFilter('group-name', names, (filters) =>
-    findGroups(cloud, [...filters, { Name: 'vpc-id', Values: [vpcId] }]),
-  );
+  return byFilter('group-name', names, (filters) => findGroups(cloud, [...filters, inVpc(vpcId)]));
 }
 
-export interface FoundRule {
+export interface FoundRule extends PlacedRule {
   id: string;
-  group: string;
-  rule: IngressRule;
   description?: string;
   tags: Tags;
 }
 
-export async function findInboundRules({ ec2 }: Cloud, Filters: Filter[]): Promise<FoundRule[]> {
-  const rules = await allPages(async (NextToken) => {
-    const page = await ec2.send(new DescribeSecurityGroupRulesCommand({ Filters, NextToken }));
-    return [page.SecurityGroupRules, page.NextToken];
-  });
-  return rules
+export async function findInboundRules(cloud: Cloud, filters: Filter[]): Promise<FoundRule[]> {
+  return (await findRules(cloud, filters))
     .filter((rule) => !rule.IsEgress)
     .map((rule) => ({
       id: rule.SecurityGroupRuleId ?? '',
@@ -84,13 +60,6 @@ export async function findInboundRules({ ec2 }: Cloud, Filters: Filter[]): Promi
 
 export function inboundRulesOf(cloud: Cloud, groupIds: string[]): Promise<FoundRule[]> {
   return byFilter('group-id', groupIds, (filters) => findInboundRules(cloud, filters));
-}
-
-export function findInterfaces({ ec2 }: Cloud, Filters: Filter[]): Promise<NetworkInterface[]> {
-  return allPages(async (NextToken) => {
-    const page = await ec2.send(new DescribeNetworkInterfacesCommand({ Filters, NextToken }));
-    return [page.NetworkInterfaces, page.NextToken];
-  });
 }
 
 export async function createGroup(

@@ -6,7 +6,7 @@ import type { Tags } from '../model/spec.js';
 import { readClassic } from './classic/read.js';
 import { allPages, type Cloud } from './cloud.js';
 import { readLoadBalancer, readTargetGroups } from './elb-reads.js';
-import { type FoundRule, findGroups, findInboundRules } from './security-groups.js';
+import { type FoundRule, findGroups, findInboundRules, groupsById } from './security-groups.js';
 import { fromPairs } from './shapes.js';
 
 const tagFilters = (tags: Tags) =>
@@ -28,16 +28,13 @@ export async function findTaggedBalancing(cloud: Cloud, tags: Tags): Promise<Tag
     );
     return [page.ResourceTagMappingList, page.PaginationToken];
   });
-  return mappings.map(({ ResourceARN: id = '', Tags }) => {
-    const kind = id.includes(':targetgroup/') ? 'targetGroup' : 'loadBalancer';
-    return {
-      kind,
-      id,
-      name: nameInArn(id),
-      classic: isClassicArn(id) || undefined,
-      tags: fromPairs(Tags),
-    };
-  });
+  return mappings.map(({ ResourceARN: id = '', Tags }) => ({
+    kind: id.includes(':targetgroup/') ? 'targetGroup' : 'loadBalancer',
+    id,
+    name: nameInArn(id),
+    classic: isClassicArn(id) || undefined,
+    tags: fromPairs(Tags),
+  }));
 }
 
 export async function findTaggedResources(cloud: Cloud, tags: Tags): Promise<TaggedResource[]> {
@@ -63,5 +60,5 @@ export async function stillExists(
   if (kind === 'loadBalancer') return (await readLoadBalancer(cloud, name))?.LoadBalancerArn === id;
   if (kind === 'targetGroup')
     return (await readTargetGroups(cloud, [name]))[0]?.TargetGroupArn === id;
-  return (await findGroups(cloud, [{ Name: 'group-id', Values: [id] }])).length > 0;
+  return (await groupsById(cloud, [id])).length > 0;
 }

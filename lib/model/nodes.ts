@@ -1,8 +1,10 @@
 /** Which nodes are targets. The rules are the same in every row. */
+
 import type { ClusterSettings } from '../config/settings.js';
 import type { NodeSnapshot } from '../messages/snapshots.js';
 import type { InstanceFacts, NodeInstance } from './records.js';
 import type { Tags } from './spec.js';
+import { isTaggedForCluster } from './tags.js';
 
 const EXCLUDE_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
 const OLD_EXCLUDE_LABEL = 'alpha.service-controller.kubernetes.io/exclude-balancer';
@@ -76,13 +78,7 @@ export function chooseTargetGroup(
   settings: ClusterSettings,
   chosenBefore?: string,
 ): { group: string } | { problem: string } {
-  const tagged = attached.filter((id) => {
-    const tags = tagsOf(id) ?? {};
-    return (
-      `kubernetes.io/cluster/${settings.clusterId}` in tags ||
-      tags.KubernetesCluster === settings.clusterId
-    );
-  });
+  const tagged = attached.filter((id) => isTaggedForCluster(tagsOf(id) ?? {}, settings.clusterId));
   const group =
     settings.nodeSecurityGroups.find((id) => attached.includes(id)) ??
     (attached.length === 1 ? attached[0] : undefined) ??

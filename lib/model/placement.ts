@@ -7,8 +7,6 @@ import * as references from './place/references.js';
 import { chooseSubnets, keptSubnets, needsSubnets } from './place/subnets.js';
 import type { Blueprint, Checked, LoadBalancerSpec, Placement } from './spec.js';
 
-export type { Facts, PrefixListFact, RouteTableFact, SubnetFact } from './place/facts.js';
-
 export interface Questions {
   subnets: boolean;
   /** Whether route tables can change the choice among these subnets. */

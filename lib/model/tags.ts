@@ -44,9 +44,15 @@ export function ownerTags(owner: ClusterIdentity | StackIdentity): Tags {
   };
 }
 
+export const clusterTag = (clusterId: string): string => `kubernetes.io/cluster/${clusterId}`;
+
+export function isTaggedForCluster(tags: Tags, clusterId: string): boolean {
+  return clusterTag(clusterId) in tags || tags.KubernetesCluster === clusterId;
+}
+
 export function tagsFor(owner: ClusterIdentity | StackIdentity, role: Role): Tags {
   return {
-    [`kubernetes.io/cluster/${owner.clusterId}`]: 'owned',
+    [clusterTag(owner.clusterId)]: 'owned',
     ...('uid' in owner && { [TAG.serviceName]: `${owner.namespace}/${owner.name}` }),
     ...ownerTags(owner),
     [TAG.role]: role,

@@ -12,15 +12,23 @@ export interface FoundClassic {
   vpcId?: string;
 }
 
+/** Without names, every Classic ELB. An unknown name fails the call. */
+export function findClassics(
+  cloud: Cloud,
+  names?: string[],
+): Promise<elb.LoadBalancerDescription[]> {
+  return allPages(async (Marker) => {
+    const command = new elb.DescribeLoadBalancersCommand({ LoadBalancerNames: names, Marker });
+    const page = await cloud.classic.send(command);
+    return [page.LoadBalancerDescriptions, page.NextMarker];
+  });
+}
+
 export async function readClassic(cloud: Cloud, name: string): Promise<FoundClassic | undefined> {
-  const names = { LoadBalancerNames: [name] };
-  const page = await unless(
-    'notFound',
-    cloud.classic.send(new elb.DescribeLoadBalancersCommand(names)),
-  );
-  const [found] = page?.LoadBalancerDescriptions ?? [];
+  const [found] = (await unless('notFound', findClassics(cloud, [name]))) ?? [];
   if (!found) return undefined;
-  const { TagDescriptions } = await cloud.classic.send(new elb.DescribeTagsCommand(names));
+  const command = new elb.DescribeTagsCommand({ LoadBalancerNames: [name] });
+  const { TagDescriptions } = await cloud.classic.send(command);
   const loadBalancer = fromDescription(found, fromPairs(TagDescriptions?.[0]?.Tags));
   return { loadBalancer, classic: classicPartOf(found), vpcId: found.VPCId };
 }
@@ -45,11 +53,7 @@ export async function hasInstanceInService(
 
 /** The security groups of every Classic ELB but one. */
 export async function groupsOfOtherClassics(cloud: Cloud, except: string): Promise<string[]> {
-  const all = await allPages(async (Marker) => {
-    const page = await cloud.classic.send(new elb.DescribeLoadBalancersCommand({ Marker }));
-    return [page.LoadBalancerDescriptions, page.NextMarker];
-  });
-  return all
+  return (await findClassics(cloud))
     .filter((each) => each.LoadBalancerName !== except)
     .flatMap((each) => each.SecurityGroups ?? []);
 }

@@ -1,24 +1,20 @@
 import {
-  DescribeNetworkInterfacesCommand,
-  DescribeSecurityGroupRulesCommand,
-  DescribeSubnetsCommand,
   DescribeVpcsCommand,
   GetManagedPrefixListEntriesCommand,
-  type NetworkInterface,
   type SecurityGroupRule,
 } from '@aws-sdk/client-ec2';
 import {
-  DescribeListenersCommand,
-  DescribeLoadBalancerAttributesCommand,
   DescribeLoadBalancersCommand,
-  DescribeTargetGroupAttributesCommand,
-  DescribeTargetGroupsCommand,
   DescribeTargetHealthCommand,
   type LoadBalancer,
-  LoadBalancerNotFoundException,
 } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { chunks } from '../../messages/chunks.js';
+import { readAttributes } from '../attributes.js';
 import { allPages, type Cloud } from '../cloud.js';
+import { byFilter, findInterfaces, findRules, findSubnets, inVpc } from '../ec2-reads.js';
+import { findTargetGroups, readListeners } from '../elb-reads.js';
+import { unless } from '../errors.js';
+import { toPairs } from '../shapes.js';
 import { familyOf, isAddress } from './addresses.js';
 import { interfaceOfTarget, networkOf, subnetHolding } from './network.js';
 import {
@@ -32,52 +28,36 @@ import {
 } from './picture.js';
 import { readClassic } from './read-classic.js';
 
-const FILTER_VALUES = 150;
 const ARNS_PER_CALL = 20;
+const INTERFACES_PER_PAGE = 1000;
 
 async function findLoadBalancer({ elb }: Cloud, name: string): Promise<LoadBalancer | undefined> {
   if (classicNameIn(name)) return undefined;
   const LoadBalancerArns = name.startsWith('arn:') ? [name] : undefined;
-  try {
-    const all = await allPages(async (Marker) => {
-      const page = await elb.send(new DescribeLoadBalancersCommand({ LoadBalancerArns, Marker }));
-      return [page.LoadBalancers, page.NextMarker];
-    });
-    return all.find(isNamed(name));
-  } catch (error) {
-    if (error instanceof LoadBalancerNotFoundException) return undefined;
-    throw error;
-  }
+  const all = await allPages(async (Marker) => {
+    const page = await elb.send(new DescribeLoadBalancersCommand({ LoadBalancerArns, Marker }));
+    return [page.LoadBalancers, page.NextMarker];
+  });
+  return all.find(isNamed(name));
 }
 
-async function readTargetGroups({ elb }: Cloud, arns: string[]): Promise<PicturedTargetGroup[]> {
+async function readTargetGroups(cloud: Cloud, arns: string[]): Promise<PicturedTargetGroup[]> {
   const groups: PicturedTargetGroup[] = [];
   for (const TargetGroupArns of chunks(arns, ARNS_PER_CALL)) {
-    const found = await allPages(async (Marker) => {
-      const page = await elb.send(new DescribeTargetGroupsCommand({ TargetGroupArns, Marker }));
-      return [page.TargetGroups, page.NextMarker];
-    });
-    for (const group of found) {
-      const input = { TargetGroupArn: group.TargetGroupArn };
-      const { Attributes = [] } = await elb.send(new DescribeTargetGroupAttributesCommand(input));
-      const health = await elb.send(new DescribeTargetHealthCommand(input));
+    for (const group of await findTargetGroups(cloud, { TargetGroupArns })) {
+      const { TargetGroupArn = '' } = group;
+      const Attributes = toPairs(await readAttributes(cloud, 'targetGroup', TargetGroupArn));
+      const health = await cloud.elb.send(new DescribeTargetHealthCommand({ TargetGroupArn }));
       groups.push({ ...group, Attributes, Targets: health.TargetHealthDescriptions ?? [] });
     }
   }
   return groups;
 }
 
-async function readInterfaces({ ec2 }: Cloud, Name: string, values: string[]) {
-  const found: NetworkInterface[] = [];
-  for (const Values of chunks([...new Set(values)], FILTER_VALUES)) {
-    const batch = await allPages(async (NextToken) => {
-      const input = { Filters: [{ Name, Values }], MaxResults: 1000, NextToken };
-      const page = await ec2.send(new DescribeNetworkInterfacesCommand(input));
-      return [page.NetworkInterfaces, page.NextToken];
-    });
-    found.push(...batch);
-  }
-  return found;
+function readInterfaces(cloud: Cloud, filter: string, values: string[]) {
+  return byFilter(filter, [...new Set(values)], (filters) =>
+    findInterfaces(cloud, filters, INTERFACES_PER_PAGE),
+  );
 }
 
 async function readTargetInterfaces(cloud: Cloud, picture: Picture, vpcId: string) {
@@ -104,16 +84,10 @@ async function readTargetInterfaces(cloud: Cloud, picture: Picture, vpcId: strin
   return [...new Set(ids.flatMap((id) => interfaceOfTarget(network, vpcId, id) ?? []))];
 }
 
-async function readRules({ ec2 }: Cloud, groupIds: string[]): Promise<SecurityGroupRule[]> {
+async function readRules(cloud: Cloud, groupIds: string[]): Promise<SecurityGroupRule[]> {
   const rules: SecurityGroupRule[] = [];
-  for (const groupId of new Set(groupIds)) {
-    const own = await allPages(async (NextToken) => {
-      const Filters = [{ Name: 'group-id', Values: [groupId] }];
-      const page = await ec2.send(new DescribeSecurityGroupRulesCommand({ Filters, NextToken }));
-      return [page.SecurityGroupRules, page.NextToken];
-    });
-    rules.push(...own);
-  }
+  for (const groupId of new Set(groupIds))
+    rules.push(...(await findRules(cloud, [{ Name: 'group-id', Values: [groupId] }])));
   return rules;
 }
 
@@ -131,14 +105,9 @@ async function readPrefixLists({ ec2 }: Cloud, rules: SecurityGroupRule[]) {
 }
 
 async function readForwarding(cloud: Cloud, loadBalancer: LoadBalancer) {
-  const { LoadBalancerArn } = loadBalancer;
-  const { Attributes = [] } = await cloud.elb.send(
-    new DescribeLoadBalancerAttributesCommand({ LoadBalancerArn }),
-  );
-  const listeners = await allPages(async (Marker) => {
-    const page = await cloud.elb.send(new DescribeListenersCommand({ LoadBalancerArn, Marker }));
-    return [page.Listeners, page.NextMarker];
-  });
+  const { LoadBalancerArn: arn = '' } = loadBalancer;
+  const Attributes = toPairs(await readAttributes(cloud, 'loadBalancer', arn));
+  const listeners = await readListeners(cloud, arn);
   const groupArns = new Set(listeners.flatMap(forwardedGroups));
   const targetGroups = await readTargetGroups(cloud, [...groupArns]);
   return { loadBalancers: [{ ...loadBalancer, Attributes }], listeners, targetGroups };
@@ -147,8 +116,8 @@ async function readForwarding(cloud: Cloud, loadBalancer: LoadBalancer) {
 /** Reads what `checkPath` needs for one load balancer. The picture is empty if there is none. */
 export async function readPicture(cloud: Cloud, hostnameOrArn: string): Promise<Picture> {
   const name = hostnameOrArn.trim();
-  const modern = await findLoadBalancer(cloud, name);
-  const classic = modern ? undefined : await readClassic(cloud, name);
+  const modern = await unless('notFound', findLoadBalancer(cloud, name));
+  const classic = modern ? undefined : await unless('notFound', readClassic(cloud, name));
   const picture: Picture = {
     loadBalancers: [],
     classicLoadBalancers: classic ? [classic] : [],
@@ -164,14 +133,9 @@ export async function readPicture(cloud: Cloud, hostnameOrArn: string): Promise<
   const loadBalancer = modern ?? classic;
   if (!loadBalancer) return picture;
   const VpcId = modern?.VpcId ?? classic?.VPCId ?? '';
-  const { ec2 } = cloud;
 
-  picture.vpcs = (await ec2.send(new DescribeVpcsCommand({ VpcIds: [VpcId] }))).Vpcs ?? [];
-  picture.subnets = await allPages(async (NextToken) => {
-    const Filters = [{ Name: 'vpc-id', Values: [VpcId] }];
-    const page = await ec2.send(new DescribeSubnetsCommand({ Filters, NextToken }));
-    return [page.Subnets, page.NextToken];
-  });
+  picture.vpcs = (await cloud.ec2.send(new DescribeVpcsCommand({ VpcIds: [VpcId] }))).Vpcs ?? [];
+  picture.subnets = await findSubnets(cloud, [inVpc(VpcId)]);
   picture.networkInterfaces = [
     ...(await readInterfaces(cloud, 'description', [interfaceDescription(loadBalancer)])),
     ...(await readTargetInterfaces(cloud, picture, VpcId)),

@@ -1,5 +1,5 @@
+import { byFilter, findInterfaces } from '../../aws/ec2-reads.js';
 import { interfaceDescription } from '../../aws/path/picture.js';
-import { byFilter, findInterfaces } from '../../aws/security-groups.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import { isManaged, isRetained } from '../../lifecycle/phases.js';
 import { without } from '../../model/observed.js';

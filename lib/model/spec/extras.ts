@@ -3,6 +3,7 @@ import { GENERAL, TARGETS } from '../annotations/table.js';
 import { ACCESS_LOG_BUCKET, ACCESS_LOG_PREFIX, ACCESS_LOGS, CROSS_ZONE } from '../attributes.js';
 import { quote } from '../findings.js';
 import type { Attributes, ListenerSpec, LoadBalancerSpec, Tags } from '../spec.js';
+import { clusterTag, TAG } from '../tags.js';
 import { type Context, hasCcmDefaults } from './context.js';
 import type { TargetType } from './ports.js';
 
@@ -54,8 +55,8 @@ export function loadBalancerAttributes(context: Context, listeners: ListenerSpec
 
 export function userTags({ annotations, settings, service }: Context): Tags {
   const own = new Map([
-    [`kubernetes.io/cluster/${settings.clusterId}`, 'owned'],
-    ['kubernetes.io/service-name', `${service.namespace}/${service.name}`],
+    [clusterTag(settings.clusterId), 'owned'],
+    [TAG.serviceName, `${service.namespace}/${service.name}`],
   ]);
   // Repeating one of Fairlead's tags with the value that it has anyway does no harm.
   const tags = (annotations.get(GENERAL.tags) ?? []).filter(

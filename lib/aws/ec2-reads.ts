@@ -1,0 +1,47 @@
+/** EC2 reads that several modules make, in the SDK's own shapes. */
+import * as ec2 from '@aws-sdk/client-ec2';
+import { chunks } from '../messages/chunks.js';
+import { allPages, type Cloud } from './cloud.js';
+
+export const inVpc = (vpcId: string): ec2.Filter => ({ Name: 'vpc-id', Values: [vpcId] });
+
+/** EC2 takes 200 filter values a call. Unlike a list of IDs, a filter just omits unknown ones. */
+const FILTER_VALUES = 190;
+
+export async function byFilter<Found>(
+  Name: string,
+  values: string[],
+  find: (filters: ec2.Filter[]) => Promise<Found[]>,
+): Promise<Found[]> {
+  const found: Found[] = [];
+  for (const Values of chunks(values, FILTER_VALUES))
+    found.push(...(await find([{ Name, Values }])));
+  return found;
+}
+
+export function findSubnets(cloud: Cloud, Filters: ec2.Filter[]): Promise<ec2.Subnet[]> {
+  return allPages(async (NextToken) => {
+    const page = await cloud.ec2.send(new ec2.DescribeSubnetsCommand({ Filters, NextToken }));
+    return [page.Subnets, page.NextToken];
+  });
+}
+
+export function findRules(cloud: Cloud, Filters: ec2.Filter[]): Promise<ec2.SecurityGroupRule[]> {
+  return allPages(async (NextToken) => {
+    const command = new ec2.DescribeSecurityGroupRulesCommand({ Filters, NextToken });
+    const page = await cloud.ec2.send(command);
+    return [page.SecurityGroupRules, page.NextToken];
+  });
+}
+
+export function findInterfaces(
+  cloud: Cloud,
+  Filters: ec2.Filter[],
+  MaxResults?: number,
+): Promise<ec2.NetworkInterface[]> {
+  return allPages(async (NextToken) => {
+    const command = new ec2.DescribeNetworkInterfacesCommand({ Filters, MaxResults, NextToken });
+    const page = await cloud.ec2.send(command);
+    return [page.NetworkInterfaces, page.NextToken];
+  });
+}
