@@ -102,17 +102,19 @@ export function trackAttempts<Input, Output>(
     });
 }
 
+const LAG_KINDS: ErrorKind[] = ['notFound', 'duplicate', 'inUse'];
+
 /**
  * Whether AWS answers so while it catches up with a recent write. The rights to write rest on tags,
  * and IAM sees none on a resource that is too new, or gone: it denies before "not found" is said.
  */
 export function isLag(error: unknown): boolean {
-  return ['notFound', 'duplicate', 'inUse', 'denied'].includes(errorKind(error));
+  return [...LAG_KINDS, 'denied'].includes(errorKind(error));
 }
 
 /** Whether waiting alone usually cures it, so that it is not worth an Event at first. */
 export function isTransient(error: unknown): boolean {
-  return ['notFound', 'duplicate', 'inUse', 'throttled', 'unknown'].includes(errorKind(error));
+  return [...LAG_KINDS, 'throttled', 'unknown'].includes(errorKind(error));
 }
 
 /** The call's result, or undefined if it fails in the given way. */

@@ -4,6 +4,7 @@ import {
   type Managed,
   type Observed,
   type ObservedLoadBalancer,
+  recentChanges,
   type Target,
   type TargetSet,
   targetKey,
@@ -49,10 +50,8 @@ export async function readDetails(
   }
   if (live && view.classic) {
     await fillZones(cloud, live, earlier);
-    Object.assign(
-      view.classic,
-      withRecentChanges(reader, view.classic.targets, earlier && before.classic),
-    );
+    const known = earlier && before.classic;
+    Object.assign(view.classic, withRecentChanges(reader, view.classic.targets, known));
   }
   for (const listener of view.listeners) {
     const { arn } = listener;
@@ -90,10 +89,7 @@ function withRecentChanges(
   read: Target[],
   earlier: TargetSet | undefined,
 ): TargetSet {
-  const recent = Object.entries(earlier?.changedAt ?? {}).filter(
-    ([, at]) => at + timings.readLag > now(),
-  );
-  const changedAt = Object.fromEntries(recent);
+  const changedAt = recentChanges(earlier, now() - timings.readLag);
   const isRecent = (target: Target): boolean => targetKey(target) in changedAt;
   return {
     changedAt,

@@ -44,11 +44,8 @@ export async function readByName(
     const balancer = await readLoadBalancer(cloud, name);
     if (!balancer || (host && balancer.LoadBalancerArn !== host)) return undefined;
     const all = await readListeners(cloud, balancer.LoadBalancerArn ?? '');
-    const ports = names('listener');
-    return {
-      balancer,
-      listeners: host ? all.filter(({ Port }) => ports.includes(`${Port}`)) : all,
-    };
+    const onRecord = all.filter(({ Port }) => names('listener').includes(`${Port}`));
+    return { balancer, listeners: host ? onRecord : all };
   };
   const [nlb, classic, targetGroups, groups] = await Promise.all([
     nlbName ? readNlb(nlbName) : undefined,

@@ -10,7 +10,7 @@ import type {
 } from '../model/observed.js';
 import type { HealthCheck, IngressRule, SubnetMapping, Tags } from '../model/spec.js';
 
-interface Pair {
+export interface Pair {
   Key?: string;
   Value?: string;
 }

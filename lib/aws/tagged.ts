@@ -40,12 +40,8 @@ export async function findTaggedBalancing(cloud: Cloud, tags: Tags): Promise<Tag
 export async function findTaggedResources(cloud: Cloud, tags: Tags): Promise<TaggedResource[]> {
   const balancing = await findTaggedBalancing(cloud, tags);
   const groups = await findGroups(cloud, tagFilters(tags));
-  return [
-    ...balancing,
-    ...groups.map(
-      ({ id, name, tags }): TaggedResource => ({ kind: 'securityGroup', id, name, tags }),
-    ),
-  ];
+  const kind = 'securityGroup' as const;
+  return [...balancing, ...groups.map(({ id, name, tags }) => ({ kind, id, name, tags }))];
 }
 
 export function findTaggedRules(cloud: Cloud, tags: Tags): Promise<FoundRule[]> {

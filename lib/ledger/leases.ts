@@ -5,6 +5,7 @@ import type { RecordAt, WorkKey } from './keys.js';
 import { type Change, KEEP, type Ledger } from './ledger.js';
 
 type Leasable = Scheduled & { state: unknown };
+type Update<Stored> = (change: Change<Stored>) => Promise<Stored | undefined>;
 
 /** What a reconcile leaves behind. */
 export interface Outcome {
@@ -39,15 +40,12 @@ export function isAuditDue(
 
 /** The sole right to change a record's `state`, and the things in AWS that it stands for. */
 export class Lease<Stored extends Leasable> {
-  readonly #update: (change: Change<Stored>) => Promise<Stored | undefined>;
+  readonly #update: Update<Stored>;
   readonly #owner: string;
   /** As it was when the lease was taken. The holder edits `record.state` and saves it. */
   readonly record: Stored;
 
-  private constructor(
-    update: (change: Change<Stored>) => Promise<Stored | undefined>,
-    record: Stored,
-  ) {
+  private constructor(update: Update<Stored>, record: Stored) {
     this.#update = update;
     this.#owner = record.lease?.owner ?? '';
     this.record = record;
@@ -69,11 +67,8 @@ export class Lease<Stored extends Leasable> {
     const reached = (at?: number): boolean => at !== undefined && at <= now + timings.scaled(500);
     const record = await ledger.update(key, (current) => {
       if (!current || (current.lease && current.lease.until > now)) return KEEP;
-      if (
-        !(current.lease || reached(current.dueAt) || (audit && isAuditDue(current, now, timings)))
-      ) {
-        return KEEP;
-      }
+      const due = reached(current.dueAt) || (audit && isAuditDue(current, now, timings));
+      if (!due && !current.lease) return KEEP;
       if (current.lease) afterCrash?.(current, current.lease.since);
       return { ...current, lease: { owner, since: now, until: now + timings.lease } };
     });

@@ -3,10 +3,10 @@
 import { FINALIZER } from '../messages/names.js';
 import type { Condition } from '../messages/replies.js';
 import { isActive } from '../model/balancer.js';
-import { HEALTH_CHECK_CANNOT_PASS } from '../model/build-spec.js';
 import { PROGRESS } from '../model/conditions.js';
 import { listeningPorts } from '../model/observed.js';
 import type { ServiceState, Stack } from '../model/records.js';
+import { HEALTH_CHECK_CANNOT_PASS } from '../model/spec/health-warnings.js';
 import type { Problem } from '../model/spec.js';
 import { LBC_TAG } from '../model/tags.js';
 import { isManaged, isRetained, owesEarlierOwner, stackIn } from './phases.js';

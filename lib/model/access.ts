@@ -2,7 +2,7 @@
 import { cidrContains, familyOf, isCidr } from './cidr.js';
 import { sortedSet } from './observed.js';
 import type { RequiredAccess } from './records.js';
-import type { Blueprint, ListenerSpec, Protocol } from './spec.js';
+import type { Blueprint, ListenerSpec, Protocol, Security } from './spec.js';
 import type { Selection, WantedTarget } from './targets.js';
 
 /** Stands for the cluster's backend group, whose ID a Service learns only from the answer. */
@@ -28,12 +28,18 @@ export function parseRule(text: string): AccessRule {
   return { group, protocol, port: Number(port), source };
 }
 
-const TRANSPORTS: Record<Protocol, string[]> = {
+export const TRANSPORTS: Record<Protocol, string[]> = {
   TCP: ['tcp'],
   TLS: ['tcp'],
   UDP: ['udp'],
   TCP_UDP: ['tcp', 'udp'],
 };
+
+/** The user's own security groups, by ID or Name tag. */
+export function userGroups(security: Security): string[] {
+  if (security.mode === 'managed') return security.extraGroups ?? [];
+  return security.mode === 'supplied' ? security.groups : [];
+}
 
 export function usesBackend({ spec: { security } }: Blueprint): boolean {
   return security.mode === 'managed' || security.targetsAdmit === 'backend';

@@ -68,7 +68,7 @@ const table = (entries: Record<string, Attribute>): ReadonlyMap<string, Attribut
 export const ATTRIBUTES: Record<AttributeScope, ReadonlyMap<string, Attribute>> = {
   loadBalancer: table({
     [CROSS_ZONE]: { kind: flag, initial: 'false' },
-    'deletion_protection.enabled': { kind: flag, initial: 'false' },
+    [PROTECTION]: { kind: flag, initial: 'false' },
     [ACCESS_LOGS]: { kind: flag, initial: 'false' },
     [ACCESS_LOG_BUCKET]: { kind: bucketName },
     [ACCESS_LOG_PREFIX]: { kind: bucketPrefix, initial: '' },

@@ -15,9 +15,6 @@ import { buildSecurity } from './spec/security.js';
 import { buildShared } from './spec/shared.js';
 import type { Blueprint, Checked, DefaultsProfile, LoadBalancerSpec } from './spec.js';
 
-export type { SharedNlb } from './spec/context.js';
-export { HEALTH_CHECK_CANNOT_PASS } from './spec/health-warnings.js';
-
 export interface BuildOptions {
   row: DefaultsProfile;
   settings: ClusterSettings;

@@ -1,6 +1,6 @@
 /** What a load balancer was built from, worked out from AWS when the ledger cannot say. */
 import type { ServicePort } from '../messages/snapshots.js';
-import { BACKEND, formatRule } from './access.js';
+import { BACKEND, formatRule, userGroups } from './access.js';
 import { isCidr } from './cidr.js';
 import { type Observed, type ObservedClassic, sortedSet } from './observed.js';
 import type { RequiredAccess, Stack, TargetRule } from './records.js';
@@ -25,11 +25,8 @@ function inferSecurity({ loadBalancer, frontend }: Observed, { row, backendIds }
   if (attached.length === 0) return { mode: 'none', clients: [], targetsAdmit: 'nothing' };
   const groups = attached.filter((id) => id !== frontend?.id && !backendIds.includes(id));
   if (frontend && attached.includes(frontend.id)) {
-    return {
-      mode: 'managed',
-      rules: frontend.rules,
-      extraGroups: groups.length > 0 ? groups : undefined,
-    };
+    const extraGroups = groups.length > 0 ? groups : undefined;
+    return { mode: 'managed', rules: frontend.rules, extraGroups };
   }
   const unaided = row === 'lbc' ? 'nothing' : 'first';
   return {
@@ -74,24 +71,25 @@ function classicSpec({ listeners, healthCheck, proxyPorts }: ObservedClassic): C
   };
 }
 
-export function classicHealthPort({ target }: ClassicSpec['healthCheck']): number {
+export function classicHealthPort({ target }: { target: string }): number {
   return Number(/:(\d+)/.exec(target)?.[1] ?? 0);
 }
 
-function classicListeners({
-  listeners,
-  healthCheck: { target, ...timings },
-}: ClassicSpec): ListenerSpec[] {
-  const healthCheck = {
-    ...timings,
-    protocol: 'TCP' as const,
-    port: classicHealthPort({ ...timings, target }),
-  };
-  return listeners.map(({ port, instancePort }) => ({
+/** A Classic ELB's `spec.listeners`, which only say what its nodes must admit. */
+export function standInListeners(classic: ClassicSpec, ports: ServicePort[] = []): ListenerSpec[] {
+  const { target, ...timings } = classic.healthCheck;
+  const healthCheck = { ...timings, protocol: 'TCP' as const, port: classicHealthPort({ target }) };
+  return classic.listeners.map(({ port, instancePort }) => ({
     port,
     protocol: 'TCP',
     attributes: {},
-    targetGroup: { protocol: 'TCP', port: instancePort, portName: '', healthCheck, attributes: {} },
+    targetGroup: {
+      protocol: 'TCP',
+      port: instancePort,
+      portName: ports.find((each) => each.port === port)?.name ?? '',
+      healthCheck,
+      attributes: {},
+    },
   }));
 }
 
@@ -100,15 +98,10 @@ export function inferBlueprint(view: Observed, clues: Clues): Blueprint {
   const live = view.loadBalancer;
   const security = inferSecurity(view, clues);
   const classic = view.classic && classicSpec(view.classic);
-  const listeners = classic ? classicListeners(classic) : nlbListeners(view, clues.ports);
+  const listeners = classic ? standInListeners(classic) : nlbListeners(view, clues.ports);
   const group = view.targetGroups.find(({ arn }) =>
     view.listeners.some((each) => each.targetGroupArn === arn),
   );
-  const groups = {
-    managed: 'extraGroups' in security ? security.extraGroups : [],
-    supplied: 'groups' in security ? security.groups : [],
-    none: [],
-  };
   return {
     spec: {
       row: clues.row,
@@ -128,7 +121,7 @@ export function inferBlueprint(view: Observed, clues: Clues): Blueprint {
     },
     placement: {
       subnets: (live?.subnets ?? []).map((subnet) => ({ ...subnet, cidrs: [] })),
-      securityGroupIds: groups[security.mode] ?? [],
+      securityGroupIds: userGroups(security),
       vpcCidrs: [],
     },
   };
@@ -174,17 +167,11 @@ export function inferAccess(
     .filter(({ rule }) =>
       attached.length === 0 ? isCidr(rule.source) : attached.includes(rule.source),
     )
-    .flatMap(({ group, rule: { protocol, fromPort, toPort, source } }) =>
-      [...ports]
-        .filter((port) => fromPort <= port && port <= toPort)
-        .map((port) =>
-          formatRule({
-            group,
-            protocol,
-            port,
-            source: backendIds.includes(source) ? BACKEND : source,
-          }),
-        ),
-    );
+    .flatMap(({ group, rule }) => {
+      const source = backendIds.includes(rule.source) ? BACKEND : rule.source;
+      return [...ports]
+        .filter((port) => rule.fromPort <= port && port <= rule.toPort)
+        .map((port) => formatRule({ group, protocol: rule.protocol, port, source }));
+    });
   return { backend: attached.some((id) => backendIds.includes(id)), grants: sortedSet(grants) };
 }

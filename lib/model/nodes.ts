@@ -19,7 +19,7 @@ export function instanceIdOf(node: NodeSnapshot): string | undefined {
   return /(?:^|\/)(i-[0-9A-Za-z]+)$/.exec(node.providerId ?? '')?.[1];
 }
 
-export function isEligible(node: NodeSnapshot, settings: ClusterSettings): boolean {
+function isEligible(node: NodeSnapshot, settings: ClusterSettings): boolean {
   const excluded = node.labels[EXCLUDE_LABEL];
   return !(
     node.deleting ||
@@ -38,26 +38,15 @@ export function nodeInstancesOf(
   settings: ClusterSettings,
 ): NodeInstance[] {
   const onceReady = new Set(earlier.filter((m) => m.health !== 'joining').map((m) => m.instanceId));
-  return nodes.flatMap((node): NodeInstance[] => {
+  return nodes.flatMap((node): NodeInstance | [] => {
     const instanceId = instanceIdOf(node);
     const facts = instanceId === undefined ? undefined : instances[instanceId];
     if (!instanceId || !facts?.running) return [];
+    const { name, labels, ready } = node;
     const { zone, group, problem, uniform } = facts;
-    const health = node.ready ? 'ready' : onceReady.has(instanceId) ? 'lost' : 'joining';
+    const health = ready ? 'ready' : onceReady.has(instanceId) ? 'lost' : 'joining';
     const eligible = isEligible(node, settings);
-    return [
-      {
-        name: node.name,
-        instanceId,
-        zone,
-        labels: node.labels,
-        eligible,
-        health,
-        uniform,
-        group,
-        problem,
-      },
-    ];
+    return { name, instanceId, zone, labels, eligible, health, uniform, group, problem };
   });
 }
 

@@ -111,6 +111,12 @@ export function targetKey({ id, port }: Target): string {
   return `${id}:${port}`;
 }
 
+export function recentChanges(set: TargetSet | undefined, since: number): TargetSet['changedAt'] {
+  return Object.fromEntries(Object.entries(set?.changedAt ?? {}).filter(([, at]) => at > since));
+}
+
+export const subnetKey = ({ subnetId }: SubnetMapping): string => subnetId;
+
 export function ruleKey({ protocol, fromPort, toPort, source }: IngressRule): string {
   return `${protocol} ${fromPort} ${toPort} ${source}`;
 }

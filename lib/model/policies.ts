@@ -1,30 +1,26 @@
 import type { ClusterSettings } from '../config/settings.js';
 import type { ServiceSnapshot } from '../messages/snapshots.js';
-import { type Annotation, keyOf, rawText } from './annotations/definition.js';
+import { keyOf } from './annotations/definition.js';
 import { unknownKey } from './annotations/keys.js';
 import { Invalid } from './annotations/kinds.js';
-import { annotationPath, parse } from './annotations/reader.js';
+import { annotationPath, readOne } from './annotations/reader.js';
 import { OWNERSHIP, POLICIES } from './annotations/table.js';
 import type { Policies, Problem } from './spec.js';
 
 export function readPolicies({ annotations }: Pick<ServiceSnapshot, 'annotations'>): Policies {
-  const read = <Value>(annotation: Annotation<Value>): Value | Invalid | undefined => {
-    const text = rawText(annotations, annotation).trim();
-    return text === '' ? undefined : parse(annotation, text);
-  };
-  const written = read(POLICIES.deletion);
+  const written = readOne(annotations, POLICIES.deletion);
   const misspelt =
     written === undefined &&
     Object.keys(annotations).some((key) => unknownKey(key)?.likely === POLICIES.deletion);
   const deletion = misspelt || written instanceof Invalid ? 'unreadable' : written;
-  const consent = read(POLICIES.allowReplacement);
-  const adopt = read(OWNERSHIP.adopt);
+  const consent = readOne(annotations, POLICIES.allowReplacement);
+  const adopt = readOne(annotations, OWNERSHIP.adopt);
   return {
     ...(deletion && { deletion }),
-    pauseRepair: read(POLICIES.pauseRepair) === true,
+    pauseRepair: readOne(annotations, POLICIES.pauseRepair) === true,
     ...(consent && !(consent instanceof Invalid) && { allowReplacement: consent }),
     ...(adopt && !(adopt instanceof Invalid) && { adopt }),
-    ...(read(OWNERSHIP.confirmAdoption) === true && { confirmAdoption: true }),
+    ...(readOne(annotations, OWNERSHIP.confirmAdoption) === true && { confirmAdoption: true }),
   };
 }
 

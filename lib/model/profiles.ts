@@ -1,11 +1,9 @@
 import type { ClusterSettings, Controller } from '../config/settings.js';
 import type { ServiceSnapshot } from '../messages/snapshots.js';
 import { keyOf, rawText } from './annotations/definition.js';
-import { parse } from './annotations/reader.js';
+import { readOne } from './annotations/reader.js';
 import { GENERAL, OWNERSHIP, TARGETS } from './annotations/table.js';
 import type { DefaultsProfile, Problem } from './spec.js';
-
-export const FAIRLEAD_CLASS = 'fairlead.dev/nlb';
 
 const CCM = 'cloud-provider-aws';
 const LBC = 'aws-load-balancer-controller';
@@ -17,7 +15,7 @@ export interface ProfileMatch {
 }
 
 const CLASSES = new Map<string, ProfileMatch>([
-  [FAIRLEAD_CLASS, { row: 'fairlead', needs: [] }],
+  ['fairlead.dev/nlb', { row: 'fairlead', needs: [] }],
   ['service.k8s.aws/nlb', { row: 'lbc', needs: [LBC] }],
   ['alibabacloud.com/nlb', { row: 'alibaba', needs: ['alibaba-nlb'] }],
 ]);
@@ -40,8 +38,7 @@ export function candidateProfile(service: Claimable): ProfileMatch | undefined {
   if (service.type !== 'LoadBalancer') return undefined;
   const { loadBalancerClass, annotations } = service;
   // A malformed value claims the Service too, so that its owner is told.
-  const adopt = rawText(annotations, OWNERSHIP.adopt).trim();
-  const adopts = adopt !== '' && parse(OWNERSHIP.adopt, adopt) !== false;
+  const adopts = Boolean(readOne(annotations, OWNERSHIP.adopt));
   const match = loadBalancerClass ? CLASSES.get(loadBalancerClass) : classless(annotations, adopts);
   return match && adopts ? { row: match.row, needs: [] } : match;
 }
@@ -49,18 +46,18 @@ export function candidateProfile(service: Claimable): ProfileMatch | undefined {
 /** Whether the Service asks for a shared NLB, with a valid ARN or not. */
 export function namesSharedNlb(annotations: Record<string, string>): boolean {
   return [OWNERSHIP.host, OWNERSHIP.hostAlias].some(
-    (annotation) => rawText(annotations, annotation).trim() !== '',
+    (annotation) => readOne(annotations, annotation) !== undefined,
   );
 }
 
 function classless(annotations: Record<string, string>, adopts: boolean): ProfileMatch | undefined {
   const written = rawText(annotations, GENERAL.type);
-  const type = parse(GENERAL.type, written.trim());
+  const type = readOne(annotations, GENERAL.type);
   if (type === 'nlb') return { row: 'ccm-nlb', needs: [CCM] };
   if (type !== 'nlb-ip' && type !== 'external') {
     return { row: namesSharedNlb(annotations) ? 'ccm-nlb' : 'ccm-classic', needs: [CCM] };
   }
-  if (type === 'external' && rawText(annotations, TARGETS.type).trim() === '') {
+  if (type === 'external' && readOne(annotations, TARGETS.type) === undefined) {
     return adopts ? { row: 'ccm-nlb', needs: [] } : undefined;
   }
   // A running cloud-provider-aws stands back only for the exact spelling.

@@ -64,10 +64,8 @@ export interface StackAddress extends ServiceAddress {
   life: number;
 }
 
-export interface InheritedRule {
+export interface InheritedRule extends Pick<TargetRule, 'group' | 'rule'> {
   id: string;
-  group: string;
-  rule: IngressRule;
   /** Other load balancers of the old controller may rely on it too. */
   shared?: boolean;
   /** Other bindings may need it, so it goes back to their controller and is never revoked. */
@@ -269,18 +267,14 @@ export interface NodesRecord extends Scheduled {
 }
 
 /** A node with a running instance. */
-export interface NodeInstance {
+export interface NodeInstance extends Omit<InstanceFacts, 'running'> {
   name: string;
   instanceId: string;
-  zone: string;
   labels: Record<string, string>;
   /** It may be an instance target. */
   eligible: boolean;
   /** `lost` was Ready once; `joining` never was. */
   health: 'ready' | 'lost' | 'joining';
-  uniform?: boolean;
-  group?: string;
-  problem?: string;
 }
 
 /** The nodes as Services see them, written under the lease on the nodes record. */

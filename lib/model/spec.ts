@@ -34,16 +34,19 @@ export interface IngressRule {
   source: string;
 }
 
-export interface HealthCheck {
+export interface HealthTimings {
+  intervalSeconds: number;
+  timeoutSeconds: number;
+  healthyThreshold: number;
+  unhealthyThreshold: number;
+}
+
+export interface HealthCheck extends HealthTimings {
   protocol: 'TCP' | 'HTTP' | 'HTTPS';
   port: number | 'traffic-port';
   /** `path` and `successCodes` are present exactly for HTTP and HTTPS. */
   path?: string;
   successCodes?: string;
-  intervalSeconds: number;
-  timeoutSeconds: number;
-  healthyThreshold: number;
-  unhealthyThreshold: number;
 }
 
 export interface TargetGroupSpec {
@@ -97,14 +100,8 @@ export interface ClassicListener {
 /** What only a Classic ELB has. */
 export interface ClassicSpec {
   listeners: ClassicListener[];
-  healthCheck: {
-    /** Such as `TCP:30080` or `HTTP:32000/healthz`. */
-    target: string;
-    intervalSeconds: number;
-    timeoutSeconds: number;
-    healthyThreshold: number;
-    unhealthyThreshold: number;
-  };
+  /** `target` is such as `TCP:30080` or `HTTP:32000/healthz`. */
+  healthCheck: HealthTimings & { target: string };
   proxyProtocol: boolean;
 }
 

@@ -1,11 +1,16 @@
 /** The load balancer itself: groups, subnets, addressing and capacity. */
 
 import { usesBackend } from '../model/access.js';
-import { type Observed, type ObservedLoadBalancer, sortedSet, without } from '../model/observed.js';
+import {
+  type Observed,
+  type ObservedLoadBalancer,
+  sortedSet,
+  subnetKey,
+  without,
+} from '../model/observed.js';
+import { MOST_GROUPS } from '../model/spec/security.js';
 import type { LoadBalancerSpec, SubnetMapping } from '../model/spec.js';
 import { type Desired, FRONTEND, type Step } from './steps.js';
-
-const MOST_GROUPS = 5;
 
 export function wantedGroups(desired: Desired): string[] {
   return [
@@ -58,14 +63,14 @@ export function planNetwork(
 function networkSteps({ spec, placement }: Desired, live: ObservedLoadBalancer): Step[] {
   const { ipAddressType, ipv6SourceNat } = spec;
   const wanted: SubnetMapping[] = placement.subnets.map(({ cidrs: _, ...mapping }) => mapping);
-  const gone = without(live.subnets, wanted, ({ subnetId }) => subnetId);
+  const gone = without(live.subnets, wanted, subnetKey);
   const inPlace = wanted.every((mapping) => live.subnets.some((now) => satisfies(now, mapping)));
   if (gone.length === 0 && inPlace && live.ipv6SourceNat === ipv6SourceNat) {
     return live.ipAddressType === ipAddressType ? [] : [{ do: 'setIpAddressType', ipAddressType }];
   }
 
   const addressing = { ipAddressType, ipv6SourceNat };
-  const removed = gone.map(({ subnetId }) => subnetId);
+  const removed = gone.map(subnetKey);
   // A zone cannot change its subnet in one call: it leaves first, and then comes back.
   const unswapped = wanted.filter(({ zone }) => !gone.some((old) => old.zone === zone));
   if (unswapped.length === wanted.length) {
@@ -76,14 +81,14 @@ function networkSteps({ spec, placement }: Desired, live: ObservedLoadBalancer):
   let subnets = [...unswapped, ...gone];
   if (subnets.length > live.subnets.length)
     steps.push({ do: 'setSubnets', subnets, removed: [], addressing });
-  for (const next of without(wanted, unswapped, ({ subnetId }) => subnetId)) {
-    const leaving = subnets.filter(({ zone }) => zone === next.zone).map((old) => old.subnetId);
+  for (const next of without(wanted, unswapped, subnetKey)) {
+    const leaving = subnets.filter(({ zone }) => zone === next.zone).map(subnetKey);
     subnets = subnets.filter(({ zone }) => zone !== next.zone);
     if (subnets.length > 0) steps.push({ do: 'setSubnets', subnets, removed: leaving, addressing });
     subnets = [...subnets, next];
     steps.push({ do: 'setSubnets', subnets, removed: [], addressing });
   }
-  const surplus = without(subnets, wanted, ({ subnetId }) => subnetId).map((old) => old.subnetId);
+  const surplus = without(subnets, wanted, subnetKey).map(subnetKey);
   if (surplus.length > 0) {
     steps.push({ do: 'setSubnets', subnets: wanted, removed: surplus, addressing });
   }

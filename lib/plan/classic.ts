@@ -1,14 +1,13 @@
 /** A Classic ELB's own steps. Its security group, claims and deletion are planned as an NLB's are. */
+
 import { sameValue } from '../messages/hash.js';
-import { type Observed, type ObservedClassic, without } from '../model/observed.js';
-import type { ClassicListener, ClassicSpec } from '../model/spec.js';
+import { type Observed, type ObservedClassic, subnetKey, without } from '../model/observed.js';
+import { DEFAULT_POLICY } from '../model/spec/tls.js';
+import type { ClassicListener, ClassicSpec, SubnetMapping } from '../model/spec.js';
 import type { Desired, Step } from './steps.js';
 
 /** Stands where an NLB's steps name a target group: a Classic ELB has one set of instances. */
 export const CLASSIC_INSTANCES = 'the load balancer';
-
-/** What a listener gets when nothing is asked for. */
-const DEFAULT_POLICY = 'ELBSecurityPolicy-2016-08';
 
 const routeOf = ({ protocol, instanceProtocol, instancePort }: ClassicListener): string =>
   `${protocol} ${instanceProtocol} ${instancePort}`;
@@ -23,18 +22,6 @@ export function planInstances({ targets }: Desired, live: ObservedClassic | unde
   return add.length + remove.length > 0
     ? [{ do: 'setTargets', name: CLASSIC_INSTANCES, add, remove }]
     : [];
-}
-
-export function planClassicRemovals(
-  classic: ClassicSpec,
-  live: ObservedClassic | undefined,
-): Step[] {
-  return without(live?.listeners ?? [], classic.listeners, ({ port }) => `${port}`).map(
-    ({ port }) => ({
-      do: 'deleteListener',
-      port,
-    }),
-  );
 }
 
 export function planClassicHealth(
@@ -85,22 +72,16 @@ function planListener(listener: ClassicListener, live: ObservedClassic | undefin
 /** New zones join first. A zone that changes its subnet must leave before it can come back. */
 export function planClassicSubnets({ placement }: Desired, { loadBalancer }: Observed): Step[] {
   if (!loadBalancer) return [];
-  const idOf = ({ subnetId }: { subnetId: string }): string => subnetId;
   const wanted = placement.subnets.map(({ subnetId, zone }) => ({ subnetId, zone }));
-  const joining = without(wanted, loadBalancer.subnets, idOf);
-  const leaving = without(loadBalancer.subnets, wanted, idOf);
-  const zoneOf = ({ zone }: { zone: string }): string => zone;
-  const fresh = without(joining, leaving, zoneOf);
-  const steps: Step[] = fresh.map((subnet) => ({ do: 'attachSubnet', subnet }));
-  for (const subnet of without(joining, fresh, idOf)) {
-    const old = leaving.filter(({ zone }) => zone === subnet.zone);
-    steps.push(...old.map((each): Step => ({ do: 'detachSubnet', subnet: each })), {
-      do: 'attachSubnet',
-      subnet,
-    });
-  }
-  return [
-    ...steps,
-    ...without(leaving, joining, zoneOf).map((subnet): Step => ({ do: 'detachSubnet', subnet })),
-  ];
+  const joining = without(wanted, loadBalancer.subnets, subnetKey);
+  const leaving = without(loadBalancer.subnets, wanted, subnetKey);
+  const zoneOf = ({ zone }: SubnetMapping): string => zone;
+  const attach = (subnet: SubnetMapping): Step => ({ do: 'attachSubnet', subnet });
+  const detach = (subnet: SubnetMapping): Step => ({ do: 'detachSubnet', subnet });
+  const inNewZones = without(joining, leaving, zoneOf);
+  const swaps = without(joining, inNewZones, subnetKey).flatMap((subnet) => [
+    ...leaving.filter(({ zone }) => zone === subnet.zone).map(detach),
+    attach(subnet),
+  ]);
+  return [...inNewZones.map(attach), ...swaps, ...without(leaving, joining, zoneOf).map(detach)];
 }

@@ -1,3 +1,4 @@
+import { PRESERVE_CLIENT_IP, PROXY_PROTOCOL } from '../model/attributes.js';
 import { type Target, targetKey } from '../model/observed.js';
 import type { IngressRule } from '../model/spec.js';
 import { FRONTEND, type Step, type StepOf } from './steps.js';
@@ -105,9 +106,7 @@ export function isDisruptive(step: Step): boolean {
     case 'setTargets':
       return step.remove.length > 0;
     case 'setAttributes':
-      return ['proxy_protocol_v2.enabled', 'preserve_client_ip.enabled'].some(
-        (key) => key in step.values,
-      );
+      return PROXY_PROTOCOL in step.values || PRESERVE_CLIENT_IP in step.values;
     default:
       return [
         'revoke',

@@ -1,5 +1,7 @@
 /** Listeners, and the target groups behind them. */
+
 import { sameValue } from '../messages/hash.js';
+import { STICKINESS } from '../model/attributes.js';
 import { targetGroupName } from '../model/names.js';
 import {
   type Managed,
@@ -47,8 +49,7 @@ export function targetGroupFor(
   return { name: group?.name ?? name, group };
 }
 
-export const isSticky = (attributes: Managed): boolean =>
-  attributes['stickiness.enabled'] === 'true';
+export const isSticky = (attributes: Managed): boolean => attributes[STICKINESS] === 'true';
 
 /**
  * The group that must serve on until its successor is healthy: one with the other target type, or
@@ -161,30 +162,23 @@ function planListener(
   }
 
   const present = tls ? (live?.extraCertificates ?? []) : [];
-  const add = without(extras, present).map(
-    (arn): Step => ({ do: 'addCertificate', port, certificate: arn }),
-  );
-  const remove = without(present, tls?.certificates ?? []).map(
-    (arn): Step => ({ do: 'removeCertificate', port, certificate: arn }),
-  );
+  const adding = without(extras, present);
+  const removing = without(present, tls?.certificates ?? []);
+  const isLiveDefault = (arn: string): boolean => arn === live?.tls?.certificate;
   // A default that becomes an extra joins the list first, so that its names are always served.
-  const demoted = add.filter(
-    (step) => 'certificate' in step && step.certificate === live?.tls?.certificate,
-  );
-  const on = { type: 'listener', port } as const;
+  const demoted = adding.filter(isLiveDefault);
   const extrasInUse = view.listeners.flatMap((each) => each.extraCertificates).length;
-  const makingRoom =
-    extrasInUse + add.length > MOST_EXTRA_CERTIFICATES
-      ? remove.filter(
-          (step) => 'certificate' in step && step.certificate !== live?.tls?.certificate,
-        )
-      : [];
+  const overQuota = extrasInUse + adding.length > MOST_EXTRA_CERTIFICATES;
+  const makingRoom = overQuota ? removing.filter((arn) => !isLiveDefault(arn)) : [];
+  const add = (arn: string): Step => ({ do: 'addCertificate', port, certificate: arn });
+  const remove = (arn: string): Step => ({ do: 'removeCertificate', port, certificate: arn });
+  const on = { type: 'listener', port } as const;
   return [
-    ...makingRoom,
-    ...demoted,
+    ...makingRoom.map(remove),
+    ...demoted.map(add),
     ...point,
-    ...add.filter((step) => !demoted.includes(step)),
-    ...remove.filter((step) => !makingRoom.includes(step)),
+    ...without(adding, demoted).map(add),
+    ...without(removing, makingRoom).map(remove),
     ...planAttributes(desired, on, listener.attributes, live?.attributes, protocol),
   ];
 }

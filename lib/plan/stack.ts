@@ -1,7 +1,9 @@
 /** Desired and observed → ordered steps. After each one, what both allow is still reachable. */
+
 import { loadBalancerName } from '../model/names.js';
 import { listeningPorts, type Observed, ruleKey, without } from '../model/observed.js';
 import type { Resource } from '../model/records.js';
+import { MOST_LISTENERS } from '../model/spec/ports.js';
 import type { ClassicListener, ClassicSpec, IngressRule } from '../model/spec.js';
 import {
   planCapacity,
@@ -13,7 +15,6 @@ import {
 import {
   planClassicHealth,
   planClassicListeners,
-  planClassicRemovals,
   planClassicSubnets,
   planInstances,
 } from './classic.js';
@@ -22,7 +23,6 @@ import { planPort } from './listeners.js';
 import { planAttributes, planTags, wantedTags } from './settings.js';
 import type { Desired, Plan, Step } from './steps.js';
 
-const MOST_LISTENERS = 50;
 const MOST_TARGETS = 500;
 
 /** What differs between the kinds of load balancer, sorted by when it may run. */
@@ -115,18 +115,13 @@ function nlbParts(desired: Desired, view: Observed): Parts {
         : udp && !was && late.length > 0
           ? 'last'
           : 'usual';
-    return {
-      ...planPort(desired, view, listener),
-      when,
-    };
+    return { ...planPort(desired, view, listener), when };
   });
   const steps = (when: string, ...parts: ('create' | 'prepare' | 'listen')[]): Step[] =>
     parts.flatMap((part) =>
       ports.filter((port) => port.when === when).flatMap((port) => port[part]),
     );
-  const closePorts = view.listeners
-    .filter(({ port }) => !spec.listeners.some((wanted) => wanted.port === port))
-    .map(({ port }): Step => ({ do: 'deleteListener', port }));
+  const closePorts = closures(view, spec.listeners);
   return {
     liveTargets: ports.flatMap((port) => port.liveTargets),
     secure: steps('first', 'create', 'prepare', 'listen'),
@@ -134,7 +129,7 @@ function nlbParts(desired: Desired, view: Observed): Parts {
     // Targets count against one quota for the whole load balancer, as listeners do.
     crowded:
       early.length + late.length > 0 ||
-      spec.listeners.length + closePorts.length > MOST_LISTENERS ||
+      spec.listeners.length + closePorts.length > MOST_LISTENERS.nlb ||
       view.targetGroups.flatMap(({ targets }) => targets).length > MOST_TARGETS / 2,
     create: [...steps('usual', 'create'), ...steps('last', 'create')],
     serve: [
@@ -165,7 +160,7 @@ function classicParts(desired: Desired, classic: ClassicSpec, view: Observed): P
   return {
     liveTargets: live ? instances : [],
     secure: gainsTls ? listen : [],
-    closePorts: planClassicRemovals(classic, live),
+    closePorts: closures(view, classic.listeners),
     crowded: false,
     create: [],
     serve: [...(gainsTls ? [] : listen), ...(live ? [] : instances)],
@@ -185,6 +180,12 @@ export function planTeardown(view: Observed, resources: Resource[]): Step[] {
     ...retirements(resources),
     ...deletions(view, new Set()),
   ];
+}
+
+function closures(view: Observed, wanted: { port: number }[]): Step[] {
+  return listeningPorts(view)
+    .filter((port) => !wanted.some((listener) => listener.port === port))
+    .map((port) => ({ do: 'deleteListener', port }));
 }
 
 function retirements(resources: Resource[]): Step[] {

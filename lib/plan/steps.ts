@@ -54,10 +54,7 @@ export type Step =
 
 export type StepOf<Do extends Step['do']> = Step & { do: Do };
 
-export interface Addressing {
-  ipAddressType: 'ipv4' | 'dualstack';
-  ipv6SourceNat: boolean;
-}
+type Addressing = Pick<Blueprint['spec'], 'ipAddressType' | 'ipv6SourceNat'>;
 
 /** Everything that a stack should be. */
 export interface Desired extends Blueprint {

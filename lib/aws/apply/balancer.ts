@@ -27,16 +27,12 @@ export async function createLoadBalancer(
     SecurityGroups: securityGroups.length > 0 ? groupIds(applier, securityGroups) : undefined,
     Tags: toPairs(tags),
   });
-  const { view } = await createOnRecord(
-    applier,
-    stack,
-    { kind: 'loadBalancer', name },
-    async () => {
-      const [created] = (await cloud.elb.send(command)).LoadBalancers ?? [];
-      const view = fromLoadBalancer(present(created, 'the new load balancer'), tags);
-      return { id: view.arn, view };
-    },
-  );
+  const intent = { kind: 'loadBalancer', name } as const;
+  const { view } = await createOnRecord(applier, stack, intent, async () => {
+    const [created] = (await cloud.elb.send(command)).LoadBalancers ?? [];
+    const view = fromLoadBalancer(present(created, 'the new load balancer'), tags);
+    return { id: view.arn, view };
+  });
   // The first answer may not list the addresses yet.
   const subnets = placement.subnets.map(({ cidrs: _, ...mapping }) => mapping);
   stack.view.loadBalancer = { ...view, subnets, ipAddressType: spec.ipAddressType };

@@ -23,19 +23,13 @@ export interface Applier extends Observer {
 /** A create that succeeds may have returned another owner's resource, so tags come before any change. */
 export async function ensureOwned(applier: Applier, about?: { toDelete: string }): Promise<void> {
   const { stack, tagsChecked } = applier;
-  const existing = stack.resources.filter(({ kind, id }) => id && kind !== 'securityGroup');
-  const mustRead = about
-    ? !tagsChecked.has(about.toDelete)
-    : existing.some(({ verified }) => !verified);
-  if (!mustRead) return;
-
-  const unread = existing.filter(({ id = '', verified }) =>
-    about ? !tagsChecked.has(id) : !verified,
+  if (about && tagsChecked.has(about.toDelete)) return;
+  const unread = stack.resources.filter(
+    ({ kind, id, verified }) =>
+      id && kind !== 'securityGroup' && (about ? !tagsChecked.has(id) : !verified),
   );
-  const tags = await readTags(
-    applier.cloud,
-    unread.map(({ id }) => id ?? ''),
-  );
+  const ids = unread.map(({ id }) => id ?? '');
+  const tags = await readTags(applier.cloud, ids);
   for (const resource of unread) {
     const { id = '', name } = resource;
     const found = { id, tags: tags.get(id) ?? {} };

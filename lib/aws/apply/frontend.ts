@@ -10,14 +10,8 @@ export async function createFrontend(
 ): Promise<void> {
   const { cloud, stack, owner, vpcId } = applier;
   const description = `Fairlead: load balancer of Service ${owner.namespace}/${owner.name}`;
-  const { id } = await createOnRecord(
-    applier,
-    stack,
-    { kind: 'securityGroup', name },
-    async () => ({
-      id: await createGroup(cloud, { name, description, vpcId, tags }),
-    }),
-  );
+  const create = async () => ({ id: await createGroup(cloud, { name, description, vpcId, tags }) });
+  const { id } = await createOnRecord(applier, stack, { kind: 'securityGroup', name }, create);
   stack.view.frontend = { id, name, rules: [], tags };
 }
 

@@ -90,15 +90,11 @@ export async function addStandby(
     { TargetGroupArn: live.targetGroupArn, Weight: 1 },
     { TargetGroupArn: standbyArn, Weight: 0 },
   ];
-  const DefaultActions = [
-    {
-      Type: 'forward' as const,
-      ForwardConfig: {
-        TargetGroups,
-        TargetGroupStickinessConfig: sticky ? { Enabled: true } : undefined,
-      },
-    },
-  ];
+  const ForwardConfig = {
+    TargetGroups,
+    TargetGroupStickinessConfig: sticky ? { Enabled: true } : undefined,
+  };
+  const DefaultActions = [{ Type: 'forward' as const, ForwardConfig }];
   await applier.cloud.elb.send(
     new elb.ModifyListenerCommand({ ListenerArn: live.arn, DefaultActions }),
   );

@@ -1,5 +1,11 @@
 import { chunks } from '../../messages/chunks.js';
-import { type Target, type TargetSet, targetKey, without } from '../../model/observed.js';
+import {
+  recentChanges,
+  type Target,
+  type TargetSet,
+  targetKey,
+  without,
+} from '../../model/observed.js';
 import { someOf } from '../../plan/describe.js';
 import type { StepOf } from '../../plan/steps.js';
 import { errorKind } from '../errors.js';
@@ -50,10 +56,8 @@ export async function syncTargets(
         ...without(set.targets, batch, targetKey),
         ...(action === 'register' ? batch : []),
       ];
-      set.changedAt = Object.fromEntries([
-        ...Object.entries(set.changedAt).filter(([, at]) => at + timings.readLag > now()),
-        ...batch.map((target) => [targetKey(target), now()]),
-      ]);
+      set.changedAt = recentChanges(set, now() - timings.readLag);
+      for (const target of batch) set.changedAt[targetKey(target)] = now();
     }
     return rejected;
   }

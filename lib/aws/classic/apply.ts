@@ -156,14 +156,10 @@ async function create(
     SecurityGroups: groups,
     Tags: toPairs(tags),
   });
-  const { id } = await createOnRecord(
-    applier,
-    stack,
-    { kind: 'loadBalancer', name, classic: true },
-    async () => ({
-      id: ((await cloud.classic.send(command)).DNSName ?? '').toLowerCase(),
-    }),
-  );
+  const intent = { kind: 'loadBalancer', name, classic: true } as const;
+  const { id } = await createOnRecord(applier, stack, intent, async () => ({
+    id: ((await cloud.classic.send(command)).DNSName ?? '').toLowerCase(),
+  }));
   const known = { name, hostname: id, scheme: spec.scheme, subnets, securityGroups: groups, tags };
   stack.view.loadBalancer = classicBalancer(known);
   stack.view.classic = {
@@ -202,21 +198,9 @@ async function changeListeners(
       view.listeners.find((each) => each.port === port),
       `listener ${port}`,
     );
-  const ensurePolicy = (
-    PolicyName: string,
-    PolicyTypeName: string,
-    AttributeName: string,
-    AttributeValue: string,
-  ) => {
-    const policy = {
-      PolicyName,
-      PolicyTypeName,
-      PolicyAttributes: [{ AttributeName, AttributeValue }],
-    };
-    return unless(
-      'duplicate',
-      client.send(new elb.CreateLoadBalancerPolicyCommand({ LoadBalancerName, ...policy })),
-    );
+  const ensurePolicy = (policy: Omit<elb.CreateLoadBalancerPolicyInput, 'LoadBalancerName'>) => {
+    const command = new elb.CreateLoadBalancerPolicyCommand({ LoadBalancerName, ...policy });
+    return unless('duplicate', client.send(command));
   };
 
   switch (step.do) {
@@ -249,14 +233,15 @@ async function changeListeners(
       return;
     }
     case 'setClassicPolicy': {
-      const name = TLS_POLICY_PREFIX + step.policy;
-      await ensurePolicy(
-        name,
-        'SSLNegotiationPolicyType',
-        'Reference-Security-Policy',
-        step.policy,
-      );
-      const PolicyNames = [...listenerOn(step.port).otherPolicies, name];
+      const PolicyName = TLS_POLICY_PREFIX + step.policy;
+      await ensurePolicy({
+        PolicyName,
+        PolicyTypeName: 'SSLNegotiationPolicyType',
+        PolicyAttributes: [
+          { AttributeName: 'Reference-Security-Policy', AttributeValue: step.policy },
+        ],
+      });
+      const PolicyNames = [...listenerOn(step.port).otherPolicies, PolicyName];
       await client.send(
         new elb.SetLoadBalancerPoliciesOfListenerCommand({
           LoadBalancerName,
@@ -269,8 +254,13 @@ async function changeListeners(
     }
     case 'setProxyProtocol': {
       const { instancePort: InstancePort, enabled } = step;
-      if (enabled)
-        await ensurePolicy(PROXY_POLICY, 'ProxyProtocolPolicyType', 'ProxyProtocol', 'true');
+      if (enabled) {
+        await ensurePolicy({
+          PolicyName: PROXY_POLICY,
+          PolicyTypeName: 'ProxyProtocolPolicyType',
+          PolicyAttributes: [{ AttributeName: 'ProxyProtocol', AttributeValue: 'true' }],
+        });
+      }
       const PolicyNames = [
         ...(view.backendPolicies[InstancePort] ?? []),
         ...(enabled ? [PROXY_POLICY] : []),

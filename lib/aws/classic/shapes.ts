@@ -49,7 +49,7 @@ export function fromDescription(
 }
 
 export function classicPartOf(found: elb.LoadBalancerDescription): ObservedClassic {
-  const check = found.HealthCheck;
+  const { HealthCheck: check, BackendServerDescriptions: backends = [] } = found;
   return {
     listeners: (found.ListenerDescriptions ?? []).map(
       ({ Listener: listener, PolicyNames = [] }) => ({
@@ -71,11 +71,11 @@ export function classicPartOf(found: elb.LoadBalancerDescription): ObservedClass
       healthyThreshold: check.HealthyThreshold ?? 0,
       unhealthyThreshold: check.UnhealthyThreshold ?? 0,
     },
-    proxyPorts: (found.BackendServerDescriptions ?? [])
+    proxyPorts: backends
       .filter(({ PolicyNames }) => PolicyNames?.includes(PROXY_POLICY))
       .map(({ InstancePort }) => InstancePort ?? 0),
     backendPolicies: Object.fromEntries(
-      (found.BackendServerDescriptions ?? []).map(({ InstancePort, PolicyNames = [] }) => [
+      backends.map(({ InstancePort, PolicyNames = [] }) => [
         InstancePort,
         PolicyNames.filter((name) => name !== PROXY_POLICY),
       ]),

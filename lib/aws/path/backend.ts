@@ -1,13 +1,13 @@
-import type { TargetDescription, TargetGroup } from '@aws-sdk/client-elastic-load-balancing-v2';
+import type { TargetDescription } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { familyOf, isAddress } from './addresses.js';
 import { allowingRule, interfaceOfTarget, type Network, subnetHolding } from './network.js';
 import {
-  type Attribute,
   addressesOf,
   attributeOf,
   groupIdsOf,
   interfaceDescription,
   type PicturedLoadBalancer,
+  type PicturedTargetGroup,
   subnetCidrs,
 } from './picture.js';
 
@@ -16,7 +16,7 @@ export interface Obstacle {
   remedy: string;
 }
 
-type Group = TargetGroup & { Attributes: Attribute[] };
+type Group = Omit<PicturedTargetGroup, 'Targets'>;
 
 /** The stretch from a load balancer to one of its targets. */
 export interface Backend {
@@ -112,15 +112,10 @@ function refusedSources(backend: Backend, protocol: 'tcp' | 'udp', port: number,
   if (!own) return [];
   // A reference to the load balancer's group matches even when the client's address is kept.
   const groups = loadBalancer.SecurityGroups ?? [];
-  return from.filter(
-    (address) =>
-      !allowingRule(network, own, {
-        direction: 'ingress',
-        protocol,
-        port,
-        peer: { address, groups },
-      }),
-  );
+  return from.filter((address) => {
+    const peer = { address, groups };
+    return !allowingRule(network, own, { direction: 'ingress', protocol, port, peer });
+  });
 }
 
 function refusal(backend: Backend, what: string, sources: string[]): Obstacle {

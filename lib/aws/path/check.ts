@@ -152,17 +152,14 @@ export function checkPath(picture: Picture, asked: PathQuery): PathResult {
     return deadEnd([...hops, broken('target group', detail, 'Give one a weight above 0.')]);
   }
   const { group, rest } = outcome;
-  const dead = outcomes.filter((other) => rest.reachable && !other.rest.reachable);
-  const groups = groupHop(
-    group,
-    dead.map((other) => other.group),
-  );
+  const dead = rest.reachable ? outcomes.filter((other) => !other.rest.reachable) : [];
+  const deadGroups = dead.map((other) => other.group);
 
   const arrives = hops.every((hop) => hop.ok);
   return {
     reachable: arrives && rest.reachable,
     failOpen: rest.failOpen,
-    hops: [...hops, groups, ...rest.hops],
+    hops: [...hops, groupHop(group, deadGroups), ...rest.hops],
     targets: outcomes
       .flatMap((each) => each.rest.targets)
       .map((target) => ({ ...target, reachable: arrives && target.reachable })),

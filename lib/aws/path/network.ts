@@ -12,18 +12,12 @@ export interface Network {
   interfacesBy(key: string): NetworkInterface[];
 }
 
-/** The far end of a packet, as a security group sees it. */
-export interface Peer {
-  /** An address, or the block that it is known to lie in. */
-  address: string;
-  groups: string[];
-}
-
 export interface Packet {
   direction: 'ingress' | 'egress';
   protocol: 'tcp' | 'udp';
   port: number;
-  peer: Peer;
+  /** The far end. `address` may be the block that it is known to lie in. */
+  peer: { address: string; groups: string[] };
 }
 
 const HOLDS_PREFIXES = 'delegated prefixes';
@@ -63,16 +57,10 @@ export function interfaceOfTarget(
   if (!isAddress(targetId)) {
     return network.interfacesBy(targetId).find((item) => item.Attachment?.DeviceIndex === 0);
   }
-  return (
-    network.interfacesBy(canonicalAddress(targetId)).find((item) => item.VpcId === vpcId) ??
-    network
-      .interfacesBy(HOLDS_PREFIXES)
-      .find(
-        (item) =>
-          item.VpcId === vpcId &&
-          delegatedPrefixesOf(item).some((prefix) => covers(prefix, targetId)),
-      )
-  );
+  const inVpc = (key: string) => network.interfacesBy(key).filter(({ VpcId }) => VpcId === vpcId);
+  const delegates = (item: NetworkInterface): boolean =>
+    delegatedPrefixesOf(item).some((prefix) => covers(prefix, targetId));
+  return inVpc(canonicalAddress(targetId))[0] ?? inVpc(HOLDS_PREFIXES).find(delegates);
 }
 
 export function subnetHolding(subnets: Subnet[], address: string): Subnet | undefined {

@@ -17,15 +17,11 @@ import type {
   TargetGroupTuple,
   TargetHealthDescription,
 } from '@aws-sdk/client-elastic-load-balancing-v2';
+import type { Pair } from '../shapes.js';
 
-export interface Attribute {
-  Key?: string;
-  Value?: string;
-}
-
-export type PicturedLoadBalancer = LoadBalancer & { Attributes: Attribute[] };
+export type PicturedLoadBalancer = LoadBalancer & { Attributes: Pair[] };
 export type PicturedTargetGroup = TargetGroup & {
-  Attributes: Attribute[];
+  Attributes: Pair[];
   Targets: TargetHealthDescription[];
 };
 export type PicturedClassic = LoadBalancerDescription & {
@@ -46,7 +42,7 @@ export interface Picture {
   prefixLists: { PrefixListId?: string; Entries: PrefixListEntry[] }[];
 }
 
-export function attributeOf(owner: { Attributes: Attribute[] }, key: string): string | undefined {
+export function attributeOf(owner: { Attributes: Pair[] }, key: string): string | undefined {
   return owner.Attributes.find(({ Key }) => Key === key)?.Value;
 }
 

@@ -3,8 +3,8 @@ import type { Cloud } from '../../aws/cloud.js';
 import { readExisting } from '../../aws/inherited.js';
 import { Refusal } from '../../aws/refusal.js';
 import type { ClusterSettings } from '../../config/settings.js';
-import type { SharedNlb } from '../../model/build-spec.js';
 import { nameInArn } from '../../model/names.js';
+import type { SharedNlb } from '../../model/spec/context.js';
 import type { Blueprint, Tags } from '../../model/spec.js';
 import { LBC_TAG, TAG } from '../../model/tags.js';
 

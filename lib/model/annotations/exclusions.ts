@@ -12,8 +12,6 @@ import {
   TARGETS,
 } from './table.js';
 
-/** `shared` is an NLB made elsewhere, which only gets listeners. */
-
 export interface Exclusion {
   annotations: Annotation[];
   result: 'ignored' | 'refused';

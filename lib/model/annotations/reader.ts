@@ -1,7 +1,7 @@
 import type { BalancerKind } from '../balancer.js';
 import { type Findings, type Path, quote } from '../findings.js';
 import type { DefaultsProfile } from '../spec.js';
-import { type Annotation, keyOf, labelOf } from './definition.js';
+import { type Annotation, keyOf, labelOf, rawText } from './definition.js';
 import { type Exclusion, exclusionOf } from './exclusions.js';
 import { knownKey, unknownKey } from './keys.js';
 import { Invalid } from './kinds.js';
@@ -158,22 +158,24 @@ export class Annotations {
       }
     } else if (family === 'alibaba' && this.#row === 'alibaba' && ALIBABA_PROTECTION.test(name)) {
       const remedy = 'Use aws-load-balancer-ssl-cert and spec.loadBalancerSourceRanges instead.';
-      this.#findings.error(
-        'Unsupported',
-        `${opening}, and it concerns TLS or access. ${remedy}`,
-        path,
-      );
+      const message = `${opening}, and it concerns TLS or access. ${remedy}`;
+      this.#findings.error('Unsupported', message, path);
     } else {
       this.#findings.warn('UnknownAnnotation', `${opening}, so it has no effect.`, path);
     }
   }
 }
 
-export function parse<Value>(
+/** Reads one annotation of a Service that may be invalid in other ways. Undefined if it is blank. */
+export function readOne<Value>(
+  annotations: Record<string, string>,
   annotation: Annotation<Value>,
-  text: string,
-  raw = text,
-): Value | Invalid {
+): Value | Invalid | undefined {
+  const text = rawText(annotations, annotation).trim();
+  return text === '' ? undefined : parse(annotation, text);
+}
+
+function parse<Value>(annotation: Annotation<Value>, text: string, raw = text): Value | Invalid {
   return text.length > LONGEST_VALUE
     ? new Invalid(`the value is longer than ${LONGEST_VALUE} characters. Shorten it.`)
     : annotation.kind.parse(text, raw);

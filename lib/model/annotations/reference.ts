@@ -118,16 +118,14 @@ function nameOf(annotation: Annotation): string {
   return `\`${key}${annotation.suffix ? `.${annotation.suffix}` : ''}\``;
 }
 
+const RESULTS = { refused: 'refused', ignored: 'a warning' };
+
 function annotationTable(section: Record<string, Annotation>): string {
   const annotations = Object.values(section);
   if (section === INERT) {
     return table(
       ['Annotation', 'Result', 'Why'],
-      annotations.map((one) => [
-        nameOf(one),
-        one.inert === 'refused' ? 'refused' : 'a warning',
-        one.effect,
-      ]),
+      annotations.map((one) => [nameOf(one), RESULTS[one.inert ?? 'ignored'], one.effect]),
     );
   }
   return table(
@@ -141,7 +139,7 @@ function exclusionTable(kind: BalancerKind, heading: string): string {
     [heading, 'Result', 'Why'],
     EXCLUSIONS[kind].map(({ annotations, result, why }) => [
       annotations.map(nameOf).join(', '),
-      result === 'refused' ? 'refused' : 'a warning',
+      RESULTS[result],
       why,
     ]),
   );

@@ -1,5 +1,7 @@
 /** The groups, prefix lists, certificates and VPC blocks that a spec refers to. */
+
 import { sameValue } from '../../messages/hash.js';
+import { userGroups } from '../access.js';
 import { CLASSIC, LISTENERS, SECURITY } from '../annotations/table.js';
 import { familyOf, isCidr } from '../cidr.js';
 import { listOf, quote } from '../findings.js';
@@ -8,27 +10,23 @@ import { certificatesOf } from '../spec/tls.js';
 import type { LoadBalancerSpec } from '../spec.js';
 import { type PlaceContext, type PrefixListFact, type Request, refuse } from './facts.js';
 
-function groupsOf({ security }: LoadBalancerSpec): string[] {
-  if (security.mode === 'managed') return security.extraGroups ?? [];
-  return security.mode === 'supplied' ? security.groups : [];
-}
-
 export function unsettledGroups({ spec, existing }: Request): string[] {
-  if (spec.host) return [];
-  return existing && sameValue(groupsOf(existing.spec), groupsOf(spec)) ? [] : groupsOf(spec);
+  const groups = userGroups(spec.security);
+  const unchanged = existing && sameValue(userGroups(existing.spec.security), groups);
+  return spec.host || unchanged ? [] : groups;
 }
 
 export function securityGroupIds(context: PlaceContext): string[] {
   const { spec, facts, settings, existing } = context;
-  if (spec.host || groupsOf(spec).length === 0) return groupsOf(spec);
+  const written = userGroups(spec.security);
+  if (spec.host || written.length === 0) return written;
   const references = unsettledGroups(context);
   if (existing && references.length === 0) return existing.placement.securityGroupIds;
   const ids = references.flatMap((reference) => {
     const { groups = [] } = facts;
     const byId = groups.find(({ id }) => id === reference);
-    const matches = (byId ? [byId] : groups.filter(({ name }) => name === reference)).map(
-      ({ id }) => id,
-    );
+    const found = byId ? [byId] : groups.filter(({ name }) => name === reference);
+    const matches = found.map(({ id }) => id);
     if (matches.length === 1) return matches;
     const message =
       matches.length === 0
@@ -96,10 +94,8 @@ export function prefixLists(context: PlaceContext): PrefixListFact[] {
       : lists.filter(({ id }) => id === source),
   );
   for (const family of new Set(lists.map((list) => list.family))) {
-    const needed = weighed.reduce(
-      (sum, rule) => sum + (rule.family === family ? rule.weight : 0),
-      0,
-    );
+    const ofFamily = weighed.filter((rule) => rule.family === family);
+    const needed = ofFamily.reduce((sum, { weight }) => sum + weight, 0);
     if (needed <= settings.rulesPerSecurityGroup) continue;
     const weights = lists
       .filter((list) => list.family === family)
@@ -126,12 +122,10 @@ export function checkCertificates(context: PlaceContext): void {
   for (const arn of unsettledCertificates(context)) {
     const status = context.facts.certificates?.get(arn);
     if (status === 'ISSUED') continue;
-    const [reason, message] = status
-      ? ['CertificateNotIssued', `${arn} is ${status}. Have ACM issue it, or name another.`]
-      : [
-          'CertificateNotFound',
-          `ACM has no certificate ${arn}. Name one in the cluster's account and region.`,
-        ];
+    const reason = status ? 'CertificateNotIssued' : 'CertificateNotFound';
+    const message = status
+      ? `${arn} is ${status}. Have ACM issue it, or name another.`
+      : `ACM has no certificate ${arn}. Name one in the cluster's account and region.`;
     refuse(context, LISTENERS.certificates, reason, message);
   }
 }

@@ -1,7 +1,7 @@
 import { sameValue } from '../../messages/hash.js';
 import { NETWORK } from '../annotations/table.js';
 import { didYouMean, listOf, quote } from '../findings.js';
-import type { Blueprint, LoadBalancerSpec, Placement } from '../spec.js';
+import type { Blueprint, Placement } from '../spec.js';
 import {
   discoverSubnets,
   hasIpv6,
@@ -21,12 +21,10 @@ export type ChosenSubnet = Pick<Placement['subnets'][number], 'subnetId' | 'zone
 
 /** The live load balancer, unless one of another kind or scheme is to take its place. */
 function continuing({ spec, existing }: Request): Blueprint | undefined {
-  const identity = ({ scheme, host, classic }: LoadBalancerSpec): unknown[] => [
-    scheme,
-    host ?? '',
-    !classic,
-  ];
-  return existing && sameValue(identity(existing.spec), identity(spec)) ? existing : undefined;
+  if (!existing) return undefined;
+  const { scheme, host, classic } = existing.spec;
+  const same = scheme === spec.scheme && host === spec.host && !classic === !spec.classic;
+  return same ? existing : undefined;
 }
 
 /**

@@ -1,5 +1,5 @@
 import { HEALTH, LISTENERS } from '../annotations/table.js';
-import type { ClassicSpec } from '../spec.js';
+import type { ClassicSpec, HealthTimings } from '../spec.js';
 import type { Context } from './context.js';
 import { askedPort, type Backend, isLocal } from './health.js';
 import { warnOfHealthCheck } from './health-warnings.js';
@@ -8,17 +8,12 @@ import type { Port } from './ports.js';
 const LONGEST_TIMEOUT = 60;
 const LONGEST_TARGET = 1024;
 
-type Check = ClassicSpec['healthCheck'];
-
 /** A Classic ELB has one check for all its listeners. */
-export function classicHealthCheck(
-  context: Context,
-  ports: Port[],
-): { port: number; healthCheck: Check } {
+export function classicHealthCheck(context: Context, ports: Port[]): ClassicSpec['healthCheck'] {
   const { annotations, service, settings } = context;
   const timings = timingsOf(context);
   const first = service.ports.flatMap((entry) => ports.filter((port) => port.entry === entry))[0];
-  if (!first) return { port: 0, healthCheck: { target: '', ...timings } };
+  if (!first) return { target: '', ...timings };
 
   const backend: Backend = { port: first, ports, targetType: 'instance', proxyProtocol: false };
   const kubeProxy = isLocal(context, 'instance')
@@ -42,10 +37,10 @@ export function classicHealthCheck(
   }
   const spoken = protocol === 'SSL' ? 'HTTPS' : protocol;
   warnOfHealthCheck(context, backend, { protocol: spoken, port, ...timings });
-  return { port, healthCheck: { target, ...timings } };
+  return { target, ...timings };
 }
 
-function timingsOf({ annotations }: Context): Omit<Check, 'target'> {
+function timingsOf({ annotations }: Context): HealthTimings {
   const intervalSeconds = annotations.get(HEALTH.interval) ?? 10;
   const longest = Math.min(LONGEST_TIMEOUT, intervalSeconds - 1);
   const timeoutSeconds = annotations.get(HEALTH.timeout) ?? Math.min(5, longest);

@@ -1,8 +1,10 @@
 /** A Classic ELB, as cloud-provider-aws would make it. */
+
 import { ALIBABA, CLASSIC, GENERAL, LISTENERS, SECURITY, TARGETS } from '../annotations/table.js';
 import { CLASSIC_KEYS } from '../attributes.js';
 import { quote } from '../findings.js';
-import type { Attributes, ClassicListener, ListenerSpec, Security } from '../spec.js';
+import { standInListeners } from '../infer.js';
+import type { Attributes, ClassicListener, Security } from '../spec.js';
 import { classicHealthCheck } from './classic-health.js';
 import type { Context, Shape } from './context.js';
 import { buildNetwork, type Network } from './network.js';
@@ -33,31 +35,18 @@ export function buildClassic(context: Context): Shape {
   const network = classicNetwork(context);
   const ports = buildPorts(context, 'instance');
   const classicListeners = buildListeners(context, ports);
-  const { port: healthPort, healthCheck } = classicHealthCheck(context, ports);
-  const { target: _, ...timings } = healthCheck;
-  const listeners = ports.map(
-    ({ number, entry }): ListenerSpec => ({
-      port: number,
-      protocol: 'TCP',
-      attributes: {},
-      targetGroup: {
-        protocol: 'TCP',
-        port: entry.nodePort ?? 0,
-        portName: entry.name ?? '',
-        healthCheck: { protocol: 'TCP', port: healthPort, ...timings },
-        attributes: {},
-      },
-    }),
-  );
+  const healthCheck = classicHealthCheck(context, ports);
   const proxyProtocol = annotations.get(TARGETS.proxyProtocol) ?? false;
   if (proxyProtocol && classicListeners.some(({ protocol }) => protocol.startsWith('HTTP'))) {
     const message =
       'PROXY protocol is meant for TCP and SSL listeners. HTTP and HTTPS listeners pass the client in X-Forwarded-For, so remove this, or set aws-load-balancer-backend-protocol to tcp.';
     annotations.warn(TARGETS.proxyProtocol, 'ProxyProtocolOnHttp', message);
   }
+  const classic = { listeners: classicListeners, healthCheck, proxyProtocol };
+  const listeners = standInListeners(classic, context.service.ports);
   const traffic: Traffic = { ...network, listeners, targetType: 'instance' };
   return {
-    classic: { listeners: classicListeners, healthCheck, proxyProtocol },
+    classic,
     ...traffic,
     security: classicSecurity(context, traffic),
     attributes: classicAttributes(context),

@@ -16,7 +16,7 @@ export interface Port {
   path: Path;
 }
 
-const MOST_LISTENERS = { nlb: 50, shared: 50, classic: 100 };
+export const MOST_LISTENERS = { nlb: 50, shared: 50, classic: 100 };
 
 export function targetTypeOf({ annotations }: Context): TargetType {
   const asked = annotations.get(TARGETS.type);
@@ -62,21 +62,15 @@ export function buildPorts(context: Context, targetType: TargetType): Port[] {
   for (const [index, entry] of service.ports.slice(0, 2 * most).entries()) {
     const path = [...PORTS, index];
     const { protocol, port: number } = entry;
-    if (classic && protocol !== 'TCP') {
-      const message = `Port ${number} uses ${quote(protocol)}, and a Classic load balancer carries only TCP. For UDP, set aws-load-balancer-type to nlb.`;
+    if (protocol !== 'TCP' && (classic || protocol !== 'UDP')) {
+      const message = classic
+        ? `Port ${number} uses ${quote(protocol)}, and a Classic load balancer carries only TCP. For UDP, set aws-load-balancer-type to nlb.`
+        : `Port ${number} uses ${quote(protocol)}. An NLB carries only TCP and UDP: use one of those.`;
       findings.error('InvalidPorts', message, [...path, 'protocol']);
       continue;
     }
-    if (protocol !== 'TCP' && protocol !== 'UDP') {
-      const message = `Port ${number} uses ${quote(protocol)}. An NLB carries only TCP and UDP: use one of those.`;
-      findings.error('InvalidPorts', message, [...path, 'protocol']);
-      continue;
-    }
-    if (
-      targetType === 'instance' &&
-      !entry.nodePort &&
-      service.allocateLoadBalancerNodePorts === false
-    ) {
+    const getsNoNodePort = !entry.nodePort && service.allocateLoadBalancerNodePorts === false;
+    if (targetType === 'instance' && getsNoNodePort) {
       const cause = `Port ${number} has no node port, and allocateLoadBalancerNodePorts is false`;
       if (classic && service.ports.some(({ nodePort }) => nodePort)) {
         findings.warn('PortNotServed', `${cause}, so it gets no listener. Give it one.`, path);

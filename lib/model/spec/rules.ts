@@ -1,18 +1,12 @@
+import { TRANSPORTS } from '../access.js';
 import { SECURITY } from '../annotations/table.js';
 import { attributeDefault, PRESERVE_CLIENT_IP } from '../attributes.js';
 import { type Family, familyOf } from '../cidr.js';
 import { listOf } from '../findings.js';
-import type { IngressRule, ListenerSpec, Protocol, Security } from '../spec.js';
+import type { IngressRule, ListenerSpec, Security } from '../spec.js';
 import { type Context, hasCcmDefaults } from './context.js';
 import type { Traffic } from './security.js';
 import { EVERYONE, type Sources } from './sources.js';
-
-const IP_PROTOCOLS: Record<Protocol, string[]> = {
-  TCP: ['tcp'],
-  TLS: ['tcp'],
-  UDP: ['udp'],
-  TCP_UDP: ['tcp', 'udp'],
-};
 
 /** "Fragmentation needed" and "packet too big". */
 const PATH_MTU = {
@@ -22,7 +16,7 @@ const PATH_MTU = {
 
 function openings(listeners: ListenerSpec[]): Omit<IngressRule, 'source'>[] {
   return listeners.flatMap(({ port, protocol }) =>
-    IP_PROTOCOLS[protocol].map((name) => ({ protocol: name, fromPort: port, toPort: port })),
+    TRANSPORTS[protocol].map((name) => ({ protocol: name, fromPort: port, toPort: port })),
   );
 }
 

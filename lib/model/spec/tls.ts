@@ -5,7 +5,7 @@ import type { ListenerSpec, LoadBalancerSpec } from '../spec.js';
 import type { Context } from './context.js';
 import { describePorts, findPort, type Port } from './ports.js';
 
-const DEFAULT_POLICY = 'ELBSecurityPolicy-2016-08';
+export const DEFAULT_POLICY = 'ELBSecurityPolicy-2016-08';
 const MOST_CERTIFICATES = 26;
 /** People write these for a port's usual number, whatever the Service calls it. */
 const USUAL_NUMBERS = new Map([
@@ -22,12 +22,9 @@ export interface Tls {
 }
 
 export function certificatesOf({ listeners, classic }: LoadBalancerSpec): string[] {
-  return [
-    ...new Set([
-      ...listeners.flatMap(({ tls }) => tls?.certificates ?? []),
-      ...(classic?.listeners.flatMap(({ certificate }) => certificate ?? []) ?? []),
-    ]),
-  ];
+  const ofNlb = listeners.flatMap(({ tls }) => tls?.certificates ?? []);
+  const ofClassic = classic?.listeners.flatMap(({ certificate }) => certificate ?? []) ?? [];
+  return [...new Set([...ofNlb, ...ofClassic])];
 }
 
 export function buildTls(context: Context, ports: Port[]): Tls {
@@ -114,11 +111,8 @@ function refuseWithoutCertificate({ annotations, existing }: Context): void {
     annotations.error(annotation, 'InvalidTls', message);
   }
   // A blank is more often a template's missing value than a wish for plain text.
-  if (
-    annotations.isBlank(LISTENERS.certificates) &&
-    existing &&
-    certificatesOf(existing.spec).length > 0
-  ) {
+  const hadTls = existing && certificatesOf(existing.spec).length > 0;
+  if (hadTls && annotations.isBlank(LISTENERS.certificates)) {
     const message =
       'this is empty, which would take TLS off a live listener. Name the certificate, or remove the annotation to turn TLS off.';
     annotations.error(LISTENERS.certificates, 'InvalidTls', message);
