@@ -4,14 +4,11 @@ export class AwsError extends Error {
 
   constructor(
     readonly code: string,
-    message: string,
+    /** The message as AWS would send it. */
+    readonly detail: string,
   ) {
-    super(`${code}: ${message}`);
-    this.detail = message;
+    super(`${code}: ${detail}`);
   }
-
-  /** The message as AWS would send it. */
-  readonly detail: string;
 }
 
 export function refuse(code: string, message: string): never {

@@ -1,3 +1,5 @@
+import { bisect } from '../bisect.js';
+
 /** IDs in the order of their arrival, and on demand in sorted order. */
 export class IdSet {
   readonly ids = new Set<string>();
@@ -21,13 +23,7 @@ export class IdSet {
 }
 
 function firstAfter(sorted: string[], id: string): number {
-  let [low, high] = [0, sorted.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((sorted[middle] ?? '') <= id) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return bisect(sorted, (other) => other <= id);
 }
 
 export type Keys<Row> = (row: Row) => (string | undefined)[];

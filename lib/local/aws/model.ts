@@ -2,7 +2,7 @@ import type { Picture } from '../../aws/path/index.js';
 import { AwsError, ensure, refuse } from './errors.js';
 import { type Call, type Fault, Faults, type InjectedFault } from './faults.js';
 import type { AwsModelOptions, Delays, Paging, Quotas } from './options.js';
-import { Seeder } from './seed/seeder.js';
+import { createSeeder, type Seeder } from './seed/seeder.js';
 import { isWrite, type Operations, operationOf, SERVICES, type ServiceName } from './services.js';
 import { type Data, receive } from './shapes.js';
 import { createState, type State } from './state.js';
@@ -35,7 +35,7 @@ export class AwsModel {
 
   constructor(options: AwsModelOptions = {}) {
     this.#state = createState(options);
-    this.seed = new Seeder(this.#state);
+    this.seed = createSeeder(this.#state);
     this.#logCalls = options.logCalls ?? true;
     this.throttling = options.throttling ?? false;
   }

@@ -1,39 +1,28 @@
 /** How long AWS takes. A change applies to what starts afterwards. */
-export interface Delays {
+export const REALISTIC_DELAYS = Object.freeze({
   /** A new load balancer is `provisioning`. */
-  provisioningMs: number;
-  /** Reads do not show a new resource, rule or target. */
-  readLagMs: number;
-  /** Reads still show what an edit or a delete replaced. */
-  editLagMs: number;
-  /** Writes other than deletes cannot find a new resource that they name. */
-  referenceLagMs: number;
-  /** A load balancer's network interfaces outlive it. */
-  interfaceLingerMs: number;
-  /** A target group stays in use after its last listener has gone. */
-  targetGroupInUseMs: number;
-  /** A target is `initial`. */
-  targetHealthyMs: number;
-  /** How long each second of a target group's deregistration delay lasts. */
-  drainingSecondMs: number;
-  /** A capacity reservation is `pending`. */
-  capacityPendingMs: number;
-  /** A terminated instance is still listed. */
-  terminatedVisibleMs: number;
-}
-
-export const REALISTIC_DELAYS: Readonly<Delays> = Object.freeze({
   provisioningMs: 150_000,
+  /** Reads do not show a new resource, rule or target. */
   readLagMs: 2_000,
+  /** Reads still show what an edit or a delete replaced. */
   editLagMs: 1_000,
+  /** Writes other than deletes cannot find a new resource that they name. */
   referenceLagMs: 500,
+  /** A load balancer's network interfaces outlive it. */
   interfaceLingerMs: 60_000,
+  /** A target group stays in use after its last listener has gone. */
   targetGroupInUseMs: 5_000,
+  /** A target is `initial`. */
   targetHealthyMs: 120_000,
+  /** How long each second of a target group's deregistration delay lasts. */
   drainingSecondMs: 1_000,
+  /** A capacity reservation is `pending`. */
   capacityPendingMs: 300_000,
+  /** A terminated instance is still listed. */
   terminatedVisibleMs: 3_600_000,
 });
+
+export type Delays = Record<keyof typeof REALISTIC_DELAYS, number>;
 
 /** The same delays, `speed` times faster. */
 export function scaleDelays(delays: Delays, speed: number): Delays {

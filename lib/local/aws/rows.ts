@@ -1,4 +1,3 @@
-import type { CertificateDetail } from '@aws-sdk/client-acm';
 import type { ManagedPrefixList, PrefixListEntry } from '@aws-sdk/client-ec2';
 import type {
   LoadBalancerAttributes,
@@ -35,18 +34,15 @@ export interface TargetGroupRow extends ElbRow<TargetGroup> {
   inUseUntil: number;
 }
 
-export interface TargetRow {
+export interface TargetRow extends Registration {
   key: string;
   groupArn: string;
-  id: string;
   port: number;
   /** A zone's name, or `all`. */
   zone: string;
-  checkedAt: number;
-  drainedAt?: number;
 }
 
-/** An instance of a Classic ELB. */
+/** An instance of a Classic ELB, or a target of a target group. */
 export interface Registration {
   id: string;
   checkedAt: number;
@@ -71,9 +67,14 @@ export interface PrefixListRow {
   weight: number;
 }
 
-export type CertificateRow = CertificateDetail;
-
 export interface EndpointServiceRow {
   id: string;
   loadBalancerArn: string;
+}
+
+export const isServing = ({ drainedAt }: Registration): boolean => drainedAt === undefined;
+
+/** A row in the form that the path check reads. */
+export function withAttributes<Shape>({ shape, attributes }: ElbRow<Shape>) {
+  return { ...shape, Attributes: attributes };
 }

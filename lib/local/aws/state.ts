@@ -1,3 +1,4 @@
+import type { CertificateDetail } from '@aws-sdk/client-acm';
 import type {
   Address,
   AvailabilityZone,
@@ -66,7 +67,7 @@ function createTables(time: Timeline) {
       group: (row) => [row.GroupId],
       referenced: (row) => [row.ReferencedGroupInfo?.GroupId],
     }),
-    certificates: new Table<rows.CertificateRow>(time),
+    certificates: new Table<CertificateDetail>(time),
     endpointServices: new Table<rows.EndpointServiceRow, 'loadBalancer'>(time, {
       loadBalancer: (row) => [row.loadBalancerArn],
     }),

@@ -59,7 +59,7 @@ export class Table<Row, Index extends string = never> {
   }
 
   count(index: Index, key = ''): number {
-    return this.#count(index, key);
+    return this.#indexes.get(index)?.present(key)?.ids.size ?? 0;
   }
 
   find(id = ''): Row | undefined {
@@ -84,7 +84,7 @@ export class Table<Row, Index extends string = never> {
    */
   *scan(lookups: Lookup[], after: string): Generator<Row> {
     const sizeOf = ({ index, keys }: Lookup) =>
-      keys.reduce((sum, key) => sum + (index === 'id' ? 1 : this.#count(index, key)), 0);
+      keys.reduce((sum, key) => sum + (index === 'id' ? 1 : this.count(index as Index, key)), 0);
     const narrowest = lookups
       .filter(({ index }) => index === 'id' || this.#indexes.has(index))
       .reduce((a, b) => (sizeOf(b) <= sizeOf(a) ? b : a), { index: '*', keys: EVERY_ROW });
@@ -109,10 +109,6 @@ export class Table<Row, Index extends string = never> {
 
   delete(id = ''): void {
     if (this.#rows.has(id)) this.#replace(id, undefined);
-  }
-
-  #count(index: string, key: string): number {
-    return this.#indexes.get(index)?.present(key)?.ids.size ?? 0;
   }
 
   #visibleIn(index: IdIndex<Row> | undefined, key: string): Row[] {

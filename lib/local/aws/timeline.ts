@@ -1,3 +1,4 @@
+import { bisect } from '../bisect.js';
 import type { Delays } from './options.js';
 
 /** `exact` is a view from behind the API, where nothing lags. */
@@ -23,13 +24,8 @@ export class Timeline {
 
   /** Without `happen`, only marks a moment at which derived state changes. */
   schedule(at: number, happen?: () => void): void {
-    let [low, high] = [0, this.#events.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((this.#events[middle]?.at ?? at) > at) low = middle + 1;
-      else high = middle;
-    }
-    if (happen || this.#events[low]?.at !== at) this.#events.splice(low, 0, { at, happen });
+    const index = bisect(this.#events, (event) => event.at > at);
+    if (happen || this.#events[index]?.at !== at) this.#events.splice(index, 0, { at, happen });
   }
 
   /** Catches up with the clock, then runs `work` at that instant. */

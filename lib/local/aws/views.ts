@@ -12,7 +12,7 @@ import type {
 import type { Picture } from '../../aws/path/index.js';
 import { instanceStates } from './classic/instances.js';
 import { describeHealth } from './elb/health.js';
-import type * as rows from './rows.js';
+import * as rows from './rows.js';
 import type { State } from './state.js';
 import { copy, deepFreeze, type Pair, type Tags, toRecord } from './values.js';
 
@@ -81,10 +81,8 @@ const LISTED = {
     ...listed(row),
     ExtraCertificates: row.extraCertificates,
   })),
-  targetGroups: view((row: rows.TargetGroupRow) => listed(row)),
-  targets: once((all: rows.TargetRow[]) =>
-    all.filter(({ drainedAt }) => drainedAt === undefined).map(listedTarget),
-  ),
+  targetGroups: view(listed<TargetGroup>),
+  targets: once((all: rows.TargetRow[]) => all.filter(rows.isServing).map(listedTarget)),
   groups: view(tagged<SecurityGroup>),
   rules: view(tagged<SecurityGroupRule>),
 };
@@ -102,10 +100,7 @@ export function listingOf(state: State): Listing {
 }
 
 const PICTURED = {
-  loadBalancers: view((row: rows.LoadBalancerRow) => ({
-    ...row.shape,
-    Attributes: row.attributes,
-  })),
+  loadBalancers: view(rows.withAttributes<LoadBalancer>),
   listeners: view(({ shape }: rows.ListenerRow) => shape),
   prefixLists: view(({ shape, entries }: rows.PrefixListRow) => ({
     PrefixListId: shape.PrefixListId,
@@ -124,8 +119,7 @@ export function pictureOf(state: State): Picture {
     })),
     listeners: PICTURED.listeners(state.listeners.all()),
     targetGroups: state.targetGroups.all().map((group) => ({
-      ...group.shape,
-      Attributes: group.attributes,
+      ...rows.withAttributes(group),
       Targets: state.targets
         .by('group', group.arn)
         .map((target) => describeHealth(state, group, target)),

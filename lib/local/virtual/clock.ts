@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { bisect } from '../bisect.js';
 
 interface Timer {
   at: number;
@@ -16,13 +17,8 @@ export class VirtualClock {
 
   after(ms: number, fire: () => void): void {
     const at = this.#now + Math.max(0, Math.ceil(ms));
-    let [low, high] = [0, this.#timers.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if ((this.#timers[middle]?.at ?? 0) > at) low = middle + 1;
-      else high = middle;
-    }
-    this.#timers.splice(low, 0, { at, fire });
+    const index = bisect(this.#timers, (timer) => timer.at > at);
+    this.#timers.splice(index, 0, { at, fire });
   }
 
   every(ms: number, fire: () => void): void {

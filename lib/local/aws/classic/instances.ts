@@ -3,7 +3,7 @@ import { backendOf, healthCheckObstacle, inEnabledZone } from '../../../aws/path
 import { asLoadBalancer, asTargetGroup } from '../../../aws/path/classic.js';
 import { INVALID, MISCONFIGURED } from '../elb/lookup.js';
 import { ensure } from '../errors.js';
-import type { ClassicRow, Registration } from '../rows.js';
+import { type ClassicRow, isServing, type Registration } from '../rows.js';
 import type { State } from '../state.js';
 import { classicOf, reshape } from './lookup.js';
 
@@ -27,8 +27,6 @@ const STATES = {
     'Instance has failed at least the UnhealthyThreshold number of health checks consecutively.',
   ],
 } as const;
-
-const isServing = ({ drainedAt }: Registration): boolean => drainedAt === undefined;
 
 /** Without `ids`, of all that are registered or draining. Terminated instances are left out. */
 export function instanceStates(state: State, row: ClassicRow, ids?: string[]): sdk.InstanceState[] {

@@ -1,6 +1,6 @@
 import type * as sdk from '@aws-sdk/client-elastic-load-balancing';
 import { canonicalJson, sameValue } from '../../../messages/hash.js';
-import { checkName, checkSelectors, INVALID } from '../elb/lookup.js';
+import { checkName, checkQuota, checkSelectors, INVALID } from '../elb/lookup.js';
 import { withTags } from '../elb/tags.js';
 import { ensure } from '../errors.js';
 import { elbPage } from '../paging.js';
@@ -69,11 +69,7 @@ function CreateLoadBalancer(
   }
   checkNewSubnets(state, place.Subnets ?? []);
   const limit = state.quotas.classicLoadBalancers;
-  ensure(
-    state.classics.size < limit,
-    'TooManyLoadBalancers',
-    `The quota of ${limit} Classic Load Balancers has been reached`,
-  );
+  checkQuota(state.classics.size, limit, 'TooManyLoadBalancers', 'Classic Load Balancers');
 
   const policies = withDefaultPolicy([], listeners);
   const shape = {

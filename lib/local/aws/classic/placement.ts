@@ -1,6 +1,6 @@
 import type * as sdk from '@aws-sdk/client-elastic-load-balancing';
 import { asLoadBalancer } from '../../../aws/path/classic.js';
-import { INVALID, MISCONFIGURED } from '../elb/lookup.js';
+import { INVALID, MISCONFIGURED, securityGroupIn } from '../elb/lookup.js';
 import { checkNewPlace, placesOf, syncInterfaces } from '../elb/placement.js';
 import { ensure } from '../errors.js';
 import type { ClassicRow } from '../rows.js';
@@ -42,12 +42,7 @@ export function securityFields(
     MISCONFIGURED,
     `A load balancer has from 1 to ${limit} security groups`,
   );
-  const groups = SecurityGroups.map((id) => {
-    const group = state.groups.find(id);
-    ensure(group, 'InvalidSecurityGroup', `The security group '${id}' does not exist`);
-    ensure(group.VpcId === vpcId, MISCONFIGURED, `The security group '${id}' is in another VPC`);
-    return group;
-  });
+  const groups = SecurityGroups.map((id) => securityGroupIn(state, vpcId, id));
   const SourceSecurityGroup = { OwnerAlias: state.account, GroupName: groups[0]?.GroupName };
   return { SecurityGroups, SourceSecurityGroup };
 }

@@ -39,14 +39,19 @@ function presentRules(state: State, group: sdk.SecurityGroup, egress: boolean): 
   return state.rules.by('group', group.GroupId).filter((rule) => rule.IsEgress === egress);
 }
 
+function ruleWithId(present: Rule[], id: string | undefined): Rule {
+  const rule = present.find(({ SecurityGroupRuleId }) => SecurityGroupRuleId === id);
+  return rule ?? refuse(rules.notFound, `The security group rule ID '${id}' does not exist`);
+}
+
+function checkNotBoth(one: unknown, other: unknown, choice: string): void {
+  ensure(!(one && other), 'InvalidParameterCombination', `Give either ${choice}, not both`);
+}
+
 function namedRules(state: State, input: Grant | Revocation): Rule[] {
   const { IpPermissions, IpProtocol, FromPort, ToPort, CidrIp } = input;
   ensure(IpPermissions || IpProtocol, 'MissingParameter', 'The request names no rule');
-  ensure(
-    !(IpPermissions && IpProtocol),
-    'InvalidParameterCombination',
-    'Give either IpPermissions or IpProtocol, not both',
-  );
+  checkNotBoth(IpPermissions, IpProtocol, 'IpPermissions or IpProtocol');
   const permissions = IpPermissions ?? [{ IpProtocol, FromPort, ToPort, IpRanges: [{ CidrIp }] }];
   const named = permissions.flatMap((permission) => rulesOfPermission(permission, state.account));
   ensure(
@@ -121,16 +126,8 @@ function revoke(
   const group = groupOf(state, input.GroupId);
   const present = presentRules(state, group, egress);
   const { SecurityGroupRuleIds: ids } = input;
-  ensure(
-    !(ids && input.IpPermissions),
-    'InvalidParameterCombination',
-    'Give either rule IDs or permissions, not both',
-  );
-  const doomed = (ids ?? []).map(
-    (id) =>
-      present.find((rule) => rule.SecurityGroupRuleId === id) ??
-      refuse(rules.notFound, `The security group rule ID '${id}' does not exist`),
-  );
+  checkNotBoth(ids, input.IpPermissions, 'rule IDs or permissions');
+  const doomed = (ids ?? []).map((id) => ruleWithId(present, id));
   const unknown: Rule[] = [];
   for (const named of ids ? [] : namedRules(state, input)) {
     const rule = present.find((item) => identityOf(item) === identityOf(named));
@@ -158,11 +155,7 @@ function redescribe(state: State, input: sdk.UpdateSecurityGroupRuleDescriptions
   const present = presentRules(state, groupOf(state, input.GroupId), false);
   const { IpPermissions, SecurityGroupRuleDescriptions: byId } = input;
   ensure(IpPermissions || byId, 'MissingParameter', 'The request names no rule');
-  ensure(
-    !(IpPermissions && byId),
-    'InvalidParameterCombination',
-    'Give either rule descriptions or permissions, not both',
-  );
+  checkNotBoth(IpPermissions, byId, 'rule descriptions or permissions');
   const edits: Rule[] =
     byId ??
     namedRules(state, input).map((named) => ({
@@ -171,8 +164,7 @@ function redescribe(state: State, input: sdk.UpdateSecurityGroupRuleDescriptions
       Description: named.Description,
     }));
   for (const { SecurityGroupRuleId: id, Description } of edits) {
-    const exists = present.some((rule) => rule.SecurityGroupRuleId === id);
-    ensure(exists, rules.notFound, `The security group rule ID '${id}' does not exist`);
+    ruleWithId(present, id);
     checkText('rule description', Description);
   }
   for (const { SecurityGroupRuleId: id, Description } of edits) {

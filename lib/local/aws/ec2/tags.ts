@@ -49,26 +49,17 @@ function taggable(state: State, id: string): Taggable {
       store: (tags) => table.put(id, { ...row, [field]: unlessEmpty(tags) }),
     };
   }
-  switch (id.split('-')[0]) {
-    case 'sg':
-      return inTable(state.groups, 'InvalidGroup.NotFound');
-    case 'sgr':
-      return inTable(state.rules, 'InvalidSecurityGroupRuleId.NotFound');
-    case 'subnet':
-      return inTable(state.subnets, 'InvalidSubnetID.NotFound');
-    case 'vpc':
-      return inTable(state.vpcs, 'InvalidVpcID.NotFound');
-    case 'rtb':
-      return inTable(state.routeTables, 'InvalidRouteTableID.NotFound');
-    case 'i':
-      return inTable(state.instances, 'InvalidInstanceID.NotFound');
-    case 'eni':
-      return inTable(state.interfaces, 'InvalidNetworkInterfaceID.NotFound', 'TagSet');
-    case 'eipalloc':
-      return inTable(state.elasticIps, 'InvalidAllocationID.NotFound');
-    default:
-      return refuse('InvalidID', `The ID '${id}' is not valid`);
-  }
+  const byPrefix = new Map<string | undefined, () => Taggable>([
+    ['sg', () => inTable(state.groups, 'InvalidGroup.NotFound')],
+    ['sgr', () => inTable(state.rules, 'InvalidSecurityGroupRuleId.NotFound')],
+    ['subnet', () => inTable(state.subnets, 'InvalidSubnetID.NotFound')],
+    ['vpc', () => inTable(state.vpcs, 'InvalidVpcID.NotFound')],
+    ['rtb', () => inTable(state.routeTables, 'InvalidRouteTableID.NotFound')],
+    ['i', () => inTable(state.instances, 'InvalidInstanceID.NotFound')],
+    ['eni', () => inTable(state.interfaces, 'InvalidNetworkInterfaceID.NotFound', 'TagSet')],
+    ['eipalloc', () => inTable(state.elasticIps, 'InvalidAllocationID.NotFound')],
+  ]);
+  return byPrefix.get(id.split('-')[0])?.() ?? refuse('InvalidID', `The ID '${id}' is not valid`);
 }
 
 function CreateTags(state: State, { Resources = [], Tags = [] }: sdk.CreateTagsRequest): object {

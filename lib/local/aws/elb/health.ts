@@ -1,6 +1,6 @@
 import type * as sdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import { backendOf, healthCheckObstacle } from '../../../aws/path/backend.js';
-import type { TargetGroupRow, TargetRow } from '../rows.js';
+import { isServing, type TargetGroupRow, type TargetRow, withAttributes } from '../rows.js';
 import type { State } from '../state.js';
 
 const REASONS = {
@@ -24,7 +24,7 @@ function healthOf(
   target: TargetRow,
   description: sdk.TargetDescription,
 ): sdk.TargetHealth {
-  if (target.drainedAt !== undefined) return because('draining');
+  if (!isServing(target)) return because('draining');
   const owner = state.loadBalancers.get(group.shape.LoadBalancerArns?.[0]);
   if (!owner) return because('noListener');
   const byInstance = group.shape.TargetType === 'instance';
@@ -38,8 +38,8 @@ function healthOf(
   if (state.time.now < Math.max(group.checkedAt, target.checkedAt)) return because('initial');
   const backend = backendOf(
     state.network,
-    { ...owner.shape, Attributes: owner.attributes },
-    { ...group.shape, Attributes: group.attributes },
+    withAttributes(owner),
+    withAttributes(group),
     description,
   );
   const failing =

@@ -12,6 +12,7 @@ import {
   checkArn,
   checkChoice,
   checkName,
+  checkQuota,
   checkSelectors,
   INVALID,
   loadBalancerOf,
@@ -79,10 +80,11 @@ function CreateLoadBalancer(
   }
   for (const place of places) checkNewPlace(state, settings, place);
   const limit = state.quotas.loadBalancers;
-  ensure(
-    state.loadBalancers.count('type', Type) < limit,
+  checkQuota(
+    state.loadBalancers.count('type', Type),
+    limit,
     'TooManyLoadBalancers',
-    `The quota of ${limit} load balancers has been reached`,
+    'load balancers',
   );
 
   const identity = identityOf(state, settings);

@@ -1,3 +1,4 @@
+import type { SecurityGroup } from '@aws-sdk/client-ec2';
 import { classicNameIn } from '../../../aws/path/picture.js';
 import { ensure, refuse, within } from '../errors.js';
 import type { ListenerRow, LoadBalancerRow, TargetGroupRow } from '../rows.js';
@@ -72,4 +73,19 @@ export function checkProvisioned({ shape }: LoadBalancerRow): void {
 
 export function carriesUdp(protocol: string | undefined): boolean {
   return protocol === 'UDP' || protocol === 'TCP_UDP';
+}
+
+export function checkQuota(used: number, limit: number, code: string, things: string): void {
+  ensure(used < limit, code, `The quota of ${limit} ${things} has been reached`);
+}
+
+export function securityGroupIn(
+  state: State,
+  vpcId: string | undefined,
+  id: string,
+): SecurityGroup {
+  const group = state.groups.find(id);
+  ensure(group, 'InvalidSecurityGroup', `The security group '${id}' does not exist`);
+  ensure(group.VpcId === vpcId, MISCONFIGURED, `The security group '${id}' is in another VPC`);
+  return group;
 }

@@ -2,7 +2,13 @@ import type * as sdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import { ensure } from '../errors.js';
 import type { State } from '../state.js';
 import { checkFamilies } from './families.js';
-import { checkChoice, checkProvisioned, loadBalancerOf, MISCONFIGURED } from './lookup.js';
+import {
+  checkChoice,
+  checkProvisioned,
+  loadBalancerOf,
+  MISCONFIGURED,
+  securityGroupIn,
+} from './lookup.js';
 import {
   checkNewPlace,
   mappingOf,
@@ -20,11 +26,7 @@ export function checkGroups(state: State, { SecurityGroups = [], VpcId }: sdk.Lo
     MISCONFIGURED,
     `A load balancer has at most ${limit} security groups`,
   );
-  for (const id of SecurityGroups) {
-    const group = state.groups.find(id);
-    ensure(group, 'InvalidSecurityGroup', `The security group '${id}' does not exist`);
-    ensure(group.VpcId === VpcId, MISCONFIGURED, `The security group '${id}' is in another VPC`);
-  }
+  for (const id of SecurityGroups) securityGroupIn(state, VpcId, id);
 }
 
 function store(state: State, shape: sdk.LoadBalancer): void {

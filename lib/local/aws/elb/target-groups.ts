@@ -8,6 +8,7 @@ import {
   checkArn,
   checkChoice,
   checkName,
+  checkQuota,
   checkRange,
   checkSelectors,
   INVALID,
@@ -114,11 +115,7 @@ function CreateTargetGroup(
     return { TargetGroups: [existing.shape] };
   }
   const limit = state.quotas.targetGroups;
-  ensure(
-    state.targetGroups.size < limit,
-    'TooManyTargetGroups',
-    `The quota of ${limit} target groups has been reached`,
-  );
+  checkQuota(state.targetGroups.size, limit, 'TooManyTargetGroups', 'target groups');
   const arn = state.arn('elasticloadbalancing', `targetgroup/${Name}/${state.newSuffix()}`);
   const shape = { TargetGroupArn: arn, TargetGroupName: Name, ...settings, LoadBalancerArns: [] };
   const attributes = attributesFor(targetGroupSchema(shape));

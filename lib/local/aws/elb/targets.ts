@@ -3,7 +3,13 @@ import { canonicalAddress, familyOf, isAddress, isPrivate } from '../../../aws/p
 import { isCrossZone } from '../../../aws/path/backend.js';
 import { subnetHolding } from '../../../aws/path/network.js';
 import { ensure } from '../errors.js';
-import type { LoadBalancerRow, TargetGroupRow, TargetRow } from '../rows.js';
+import {
+  isServing,
+  type LoadBalancerRow,
+  type TargetGroupRow,
+  type TargetRow,
+  withAttributes,
+} from '../rows.js';
 import type { State } from '../state.js';
 import { toRecord } from '../values.js';
 import { because, describeHealth } from './health.js';
@@ -59,7 +65,7 @@ function zoneOfAddress(state: State, group: sdk.TargetGroup, id: string, zone?: 
 }
 
 function serving(state: State, groupArn: string): TargetRow[] {
-  return state.targets.by('group', groupArn).filter(({ drainedAt }) => drainedAt === undefined);
+  return state.targets.by('group', groupArn).filter(isServing);
 }
 
 /** Each zone's node counts its own targets, and all those of a cross-zone group. */
@@ -69,7 +75,7 @@ export function checkTargetQuotas(
   groupArns: string[],
   added: TargetRow[],
 ): void {
-  const loadBalancer = { ...owner.shape, Attributes: owner.attributes };
+  const loadBalancer = withAttributes(owner);
   const counts = new Map<string, number>();
   for (const arn of groupArns) {
     const Attributes = state.targetGroups.get(arn)?.attributes ?? [];
@@ -100,7 +106,7 @@ function RegisterTargets(state: State, input: sdk.RegisterTargetsInput): object 
     const identity = identify(group, description);
     const zone = zoneOf(state, group.shape, identity.id, description.AvailabilityZone);
     const present = state.targets.get(identity.key);
-    if (!present || present.drainedAt !== undefined) {
+    if (!present || !isServing(present)) {
       fresh.set(identity.key, { ...identity, zone, checkedAt });
     }
   }

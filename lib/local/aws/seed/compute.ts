@@ -148,7 +148,11 @@ export function setGroups(state: State, id: string, groups: string[]): void {
   state.instances.update(id, { SecurityGroups: fields.Groups });
 }
 
-export function seedPodAddress(state: State, instanceId: string, wanted: string | Family): string {
+export function seedPodAddress(
+  state: State,
+  instanceId: string,
+  wanted: string | Family = 'ipv4',
+): string {
   const attached = state.interfaces.by('key', instanceId);
   const [primary] = attached;
   expectSeed(primary, `${instanceId} is unknown or terminated`);

@@ -69,7 +69,7 @@ function ipv6Blocks(cidr: string | undefined) {
   return cidr ? [{ Ipv6CidrBlock: checkedCidr(cidr), Ipv6CidrBlockState }] : [];
 }
 
-export function seedVpc(state: State, seed: VpcSeed): string {
+export function seedVpc(state: State, seed: VpcSeed = {}): string {
   const { id = state.newId('vpc'), cidr = '10.0.0.0/16', secondaryCidrs = [] } = seed;
   expectSeed(!state.vpcs.get(id), `${id} exists already`);
   const vpc = state.vpcs.put(id, {

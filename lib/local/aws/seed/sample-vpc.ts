@@ -16,8 +16,7 @@ export interface SampleVpcOptions {
 
 export interface SampleVpc {
   vpcId: string;
-  cidr: string;
-  ipv6Cidr?: string;
+
   /** The subnet lists are in the order of `zones`. */
   zones: string[];
   publicSubnetIds: string[];
@@ -70,8 +69,8 @@ function seedNetwork(model: AwsModel, vpcId: string, zones: string[], ipv6: bool
 export function seedSampleVpc(model: AwsModel, options: SampleVpcOptions): SampleVpc {
   const { clusterId, vpcId = SAMPLE_VPC_ID, ipv6 = true } = options;
   const zones = LETTERS.map((letter) => model.region + letter);
-  const findVpc = () => model.network().vpcs.find(({ VpcId }) => VpcId === vpcId);
-  if (!findVpc()) seedNetwork(model, vpcId, zones, ipv6);
+  const exists = model.network().vpcs.some(({ VpcId }) => VpcId === vpcId);
+  if (!exists) seedNetwork(model, vpcId, zones, ipv6);
   const publicSubnetIds = subnetIds(vpcId, 'public');
   const privateSubnetIds = subnetIds(vpcId, 'private');
   const subnets = model.network().subnets.filter(({ VpcId }) => VpcId === vpcId);
@@ -98,8 +97,6 @@ export function seedSampleVpc(model: AwsModel, options: SampleVpcOptions): Sampl
 
   return {
     vpcId,
-    cidr: CIDR,
-    ipv6Cidr: findVpc()?.Ipv6CidrBlockAssociationSet?.[0]?.Ipv6CidrBlock,
     zones,
     publicSubnetIds,
     privateSubnetIds,

@@ -1,5 +1,4 @@
 import type { CertificateStatus } from '@aws-sdk/client-acm';
-import type { InstanceStateName } from '@aws-sdk/client-ec2';
 import type { LoadBalancerStateEnum } from '@aws-sdk/client-elastic-load-balancing-v2';
 import { addressAt } from '../ec2/cidr.js';
 import { removeInterface } from '../ec2/interfaces.js';
@@ -23,131 +22,100 @@ export interface CertificateSeed {
   status?: CertificateStatus;
 }
 
+export type Seeder = ReturnType<typeof createSeeder>;
+
 /** The rest of the account: changes that are seen at once. Methods that add return the ID. */
-export class Seeder {
-  readonly #state: State;
-
-  constructor(state: State) {
-    this.#state = state;
+export function createSeeder(state: State) {
+  function atOnce<Given extends unknown[], Result>(
+    change: (state: State, ...given: Given) => Result,
+  ): (...given: Given) => Result {
+    return (...given) => state.time.run('exact', () => change(state, ...given));
   }
+  return {
+    vpc: atOnce(network.seedVpc),
+    subnet: atOnce(network.seedSubnet),
+    /** Seeding an ID again replaces the list. */
+    prefixList: atOnce(network.seedPrefixList),
+    /** It has the default outbound rules. Add others with `model.call`. */
+    securityGroup: atOnce(seedSecurityGroup),
+    instance: atOnce(compute.seedInstance),
+    /** Stops, starts or terminates. Termination removes the instance's interfaces. */
+    setInstanceState: atOnce(compute.setInstanceState),
+    /** Replaces the groups of an interface, or of every interface of an instance. */
+    setGroups: atOnce(compute.setGroups),
+    /** Gives an instance a pod's address, a delegated prefix, or a free address of a family. */
+    podAddress: atOnce(compute.seedPodAddress),
+    /** Takes back what `podAddress` gave, in one VPC or in all. */
+    releaseAddress: atOnce(compute.releaseAddress),
+    /** A pod's own interface, or a foreign one that holds a security group. */
+    networkInterface: atOnce(compute.seedInterface),
+    removeNetworkInterface: atOnce(removeInterface),
+    /** Seeding an ARN again replaces the certificate. */
+    certificate: atOnce(seedCertificate),
+    elasticIp: atOnce(seedElasticIp),
+    /** It has active endpoints, so it blocks the load balancer's deletion and the removal of a subnet. */
+    endpointService: atOnce(seedEndpointService),
+    removeEndpointService: atOnce((_, id: string) => state.endpointServices.delete(id)),
+    setLoadBalancerState: atOnce(setLoadBalancerState),
+    /** Whether the application at this instance ID or address answers its health checks. */
+    setTargetHealthy: atOnce(setTargetHealthy),
+  };
+}
 
-  vpc(seed: network.VpcSeed = {}): string {
-    return this.#run((state) => network.seedVpc(state, seed));
-  }
+function seedSecurityGroup(
+  state: State,
+  { id, vpcId, name, tags = {} }: SecurityGroupSeed,
+): string {
+  network.expectSeed(!state.groups.get(id), `${id} exists already`);
+  const GroupName = name ?? `group-${state.newSuffix()}`;
+  const { GroupId } = createGroup(state, { VpcId: vpcId, GroupName, Description: GroupName }, id);
+  state.groups.update(GroupId, { Tags: unlessEmpty(toPairs(tags)) });
+  return GroupId;
+}
 
-  subnet(seed: network.SubnetSeed): string {
-    return this.#run((state) => network.seedSubnet(state, seed));
-  }
+function seedCertificate(state: State, seed: CertificateSeed = {}): string {
+  const { arn, domain = 'example.com', status = 'ISSUED' } = seed;
+  const uuid = () =>
+    (state.newSuffix() + state.newSuffix()).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+  const CertificateArn = arn ?? state.arn('acm', `certificate/${uuid()}`);
+  return state.certificates.put(CertificateArn, {
+    CertificateArn,
+    DomainName: domain,
+    SubjectAlternativeNames: [domain],
+    Status: status,
+    Type: 'AMAZON_ISSUED',
+    CreatedAt: new Date(state.time.now),
+  }).CertificateArn;
+}
 
-  /** Seeding an ID again replaces the list. */
-  prefixList(seed: network.PrefixListSeed): string {
-    return this.#run((state) => network.seedPrefixList(state, seed));
-  }
+function seedElasticIp(state: State, { id, tags = {} }: { id?: string; tags?: Tags } = {}): string {
+  const AllocationId = id ?? state.newId('eipalloc');
+  network.expectSeed(!state.elasticIps.get(id), `${id} exists already`);
+  const PublicIp = addressAt('198.18.0.0/15', BigInt(state.elasticIps.size + 1));
+  const Tags = unlessEmpty(toPairs(tags));
+  state.elasticIps.put(AllocationId, { AllocationId, PublicIp, Domain: 'vpc', Tags });
+  return AllocationId;
+}
 
-  /** It has the default outbound rules. Add others with `model.call`. */
-  securityGroup({ id, vpcId, name, tags = {} }: SecurityGroupSeed): string {
-    return this.#run((state) => {
-      network.expectSeed(!state.groups.get(id), `${id} exists already`);
-      const GroupName = name ?? `group-${state.newSuffix()}`;
-      const input = { VpcId: vpcId, GroupName, Description: GroupName };
-      const { GroupId } = createGroup(state, input, id);
-      state.groups.update(GroupId, { Tags: unlessEmpty(toPairs(tags)) });
-      return GroupId;
-    });
-  }
+function seedEndpointService(state: State, loadBalancerArn: string): string {
+  network.expectSeed(state.loadBalancers.get(loadBalancerArn), 'no such load balancer');
+  const id = state.newId('vpce-svc');
+  return state.endpointServices.put(id, { id, loadBalancerArn }).id;
+}
 
-  instance(seed: compute.InstanceSeed): compute.SeededInstance {
-    return this.#run((state) => compute.seedInstance(state, seed));
-  }
+function setLoadBalancerState(
+  state: State,
+  arn: string,
+  Code: LoadBalancerStateEnum,
+  Reason?: string,
+): void {
+  const row = state.loadBalancers.get(arn);
+  network.expectSeed(row, 'no such load balancer');
+  state.loadBalancers.update(arn, { shape: { ...row.shape, State: { Code, Reason } } });
+}
 
-  /** Stops, starts or terminates. Termination removes the instance's interfaces. */
-  setInstanceState(id: string, name: InstanceStateName): void {
-    this.#run((state) => compute.setInstanceState(state, id, name));
-  }
-
-  /** Replaces the groups of an interface, or of every interface of an instance. */
-  setGroups(instanceOrInterfaceId: string, groups: string[]): void {
-    this.#run((state) => compute.setGroups(state, instanceOrInterfaceId, groups));
-  }
-
-  /** Gives an instance a pod's address, a delegated prefix, or a free address of a family. */
-  podAddress(instanceId: string, addressOrFamily = 'ipv4'): string {
-    return this.#run((state) => compute.seedPodAddress(state, instanceId, addressOrFamily));
-  }
-
-  /** Takes back what `podAddress` gave, in one VPC or in all. */
-  releaseAddress(address: string, vpcId?: string): void {
-    this.#run((state) => compute.releaseAddress(state, address, vpcId));
-  }
-
-  /** A pod's own interface, or a foreign one that holds a security group. */
-  networkInterface(seed: compute.InterfaceSeed): string {
-    return this.#run((state) => compute.seedInterface(state, seed));
-  }
-
-  removeNetworkInterface(id: string): void {
-    this.#run((state) => removeInterface(state, id));
-  }
-
-  /** Seeding an ARN again replaces the certificate. */
-  certificate({ arn, domain = 'example.com', status = 'ISSUED' }: CertificateSeed = {}): string {
-    return this.#run((state) => {
-      const uuid = () =>
-        (state.newSuffix() + state.newSuffix()).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
-      const CertificateArn = arn ?? state.arn('acm', `certificate/${uuid()}`);
-      return state.certificates.put(CertificateArn, {
-        CertificateArn,
-        DomainName: domain,
-        SubjectAlternativeNames: [domain],
-        Status: status,
-        Type: 'AMAZON_ISSUED',
-        CreatedAt: new Date(state.time.now),
-      }).CertificateArn;
-    });
-  }
-
-  elasticIp({ id, tags = {} }: { id?: string; tags?: Tags } = {}): string {
-    return this.#run((state) => {
-      const AllocationId = id ?? state.newId('eipalloc');
-      network.expectSeed(!state.elasticIps.get(id), `${id} exists already`);
-      const PublicIp = addressAt('198.18.0.0/15', BigInt(state.elasticIps.size + 1));
-      const Tags = unlessEmpty(toPairs(tags));
-      state.elasticIps.put(AllocationId, { AllocationId, PublicIp, Domain: 'vpc', Tags });
-      return AllocationId;
-    });
-  }
-
-  /** It has active endpoints, so it blocks the load balancer's deletion and the removal of a subnet. */
-  endpointService(loadBalancerArn: string): string {
-    return this.#run((state) => {
-      network.expectSeed(state.loadBalancers.get(loadBalancerArn), 'no such load balancer');
-      const id = state.newId('vpce-svc');
-      return state.endpointServices.put(id, { id, loadBalancerArn }).id;
-    });
-  }
-
-  removeEndpointService(id: string): void {
-    this.#run((state) => state.endpointServices.delete(id));
-  }
-
-  setLoadBalancerState(arn: string, Code: LoadBalancerStateEnum, Reason?: string): void {
-    this.#run((state) => {
-      const row = state.loadBalancers.get(arn);
-      network.expectSeed(row, 'no such load balancer');
-      state.loadBalancers.update(arn, { shape: { ...row.shape, State: { Code, Reason } } });
-    });
-  }
-
-  /** Whether the application at this instance ID or address answers its health checks. */
-  setTargetHealthy(targetId: string, healthy: boolean): void {
-    this.#run((state) => {
-      if (healthy) state.failingTargets.delete(targetId);
-      else state.failingTargets.add(targetId);
-      state.time.version++;
-    });
-  }
-
-  #run<Result>(work: (state: State) => Result): Result {
-    return this.#state.time.run('exact', () => work(this.#state));
-  }
+function setTargetHealthy(state: State, targetId: string, healthy: boolean): void {
+  if (healthy) state.failingTargets.delete(targetId);
+  else state.failingTargets.add(targetId);
+  state.time.version++;
 }

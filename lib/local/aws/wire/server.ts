@@ -1,8 +1,7 @@
-import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import type { AssumeRoleResponse } from '@aws-sdk/client-sts';
+import { listenOnLoopback } from '../../services/loopback.js';
 import { AwsError, ensure } from '../errors.js';
 import type { AwsModel } from '../model.js';
 import { accountOfRole, type Caller } from '../sts.js';
@@ -82,12 +81,10 @@ async function reply(router: Router, request: IncomingMessage, id: string): Prom
  */
 export async function serveAwsModel(
   models: AwsModel | readonly AwsModel[],
-  { port = 0 }: { port?: number } = {},
 ): Promise<AwsModelServer> {
   const router = new Router('account' in models ? [models] : models);
   let requests = 0;
-  // Idle connections stay open: closing one races with a client that is reusing it.
-  const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+  const server = createServer((request, response) => {
     const id = `00000000-0000-4000-8000-${String(++requests).padStart(12, '0')}`;
     reply(router, request, id).then(
       ({ status, contentType, body }) =>
@@ -97,13 +94,6 @@ export async function serveAwsModel(
       () => response.destroy(),
     );
   });
-  await once(server.listen(port, '127.0.0.1'), 'listening');
-  return {
-    endpoint: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
-    close: () =>
-      new Promise((resolve) => {
-        server.close(() => resolve());
-        server.closeAllConnections();
-      }),
-  };
+  const { url, close } = await listenOnLoopback(server);
+  return { endpoint: url, close };
 }
