@@ -5,6 +5,11 @@ export interface ObjectName {
   name: string;
 }
 
+/** `namespace/name`, as kubectl writes it. */
+export function qualifiedName({ namespace, name }: ObjectName): string {
+  return `${namespace}/${name}`;
+}
+
 export interface KubeMetadata {
   name: string;
   namespace?: string;

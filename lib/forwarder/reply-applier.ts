@@ -1,6 +1,6 @@
 import { hashOf } from '../messages/hash.js';
 import type { ServiceEvent, ServiceReply } from '../messages/replies.js';
-import { kubeTime } from './kube-objects.js';
+import { kubeTime, qualifiedName } from './kube-objects.js';
 import { type Cluster, hasStatus, type Log, reasonOf } from './ports.js';
 import { servicePatch } from './service-patch.js';
 import { annotatedVersion } from './trim.js';
@@ -9,6 +9,7 @@ const CONFLICT_ATTEMPTS = 5;
 
 /** Writes replies to their Services, never an older one over a newer. */
 export class ReplyApplier {
+  /** The last version that this process applied to each Service. It outlives the annotation. */
   readonly #versions = new Map<string, number>();
   readonly #underWay = new Map<string, Promise<unknown>>();
 
@@ -17,11 +18,6 @@ export class ReplyApplier {
     private readonly now: () => number,
     private readonly log: Log,
   ) {}
-
-  /** The last version that this process applied. It outlives the annotation. */
-  versionOf(uid: string): number {
-    return this.#versions.get(uid) ?? 0;
-  }
 
   forget(uid: string): void {
     this.#versions.delete(uid);
@@ -62,7 +58,10 @@ export class ReplyApplier {
     if (service?.metadata.uid !== reply.uid) {
       return this.#drop(reply, 'the Service no longer exists');
     }
-    const applied = Math.max(this.versionOf(reply.uid), annotatedVersion(service.metadata));
+    const applied = Math.max(
+      this.#versions.get(reply.uid) ?? 0,
+      annotatedVersion(service.metadata),
+    );
     if (reply.version < applied) return this.#drop(reply, `version ${applied} is already applied`);
 
     const patch = servicePatch(service, reply, this.now());
@@ -105,9 +104,5 @@ export class ReplyApplier {
 }
 
 export function fieldsOf(reply: ServiceReply): Record<string, unknown> {
-  return {
-    serviceUid: reply.uid,
-    serviceName: `${reply.namespace}/${reply.name}`,
-    replyVersion: reply.version,
-  };
+  return { serviceUid: reply.uid, serviceName: qualifiedName(reply), replyVersion: reply.version };
 }

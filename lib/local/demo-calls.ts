@@ -1,13 +1,6 @@
+import type { IpPermission } from '@aws-sdk/client-ec2';
 import { TAG } from '../model/tags.js';
 import type { AwsModel, Listing } from './aws/index.js';
-
-interface Permission {
-  IpProtocol?: string;
-  FromPort?: number;
-  ToPort?: number;
-  IpRanges?: { CidrIp?: string }[];
-  UserIdGroupPairs?: { GroupId?: string }[];
-}
 
 interface Input {
   Name?: string;
@@ -16,7 +9,7 @@ interface Input {
   Protocol?: string;
   Port?: number;
   Targets?: unknown[];
-  IpPermissions?: Permission[];
+  IpPermissions?: IpPermission[];
   TargetGroupArn?: string;
   LoadBalancerArn?: string;
   ListenerArn?: string;
@@ -61,7 +54,7 @@ function subjectOf(input: Input): string | undefined {
   );
 }
 
-function describePermission(permission: Permission): string {
+function describePermission(permission: IpPermission): string {
   const { IpProtocol, FromPort, ToPort, IpRanges = [], UserIdGroupPairs = [] } = permission;
   const sources = [
     ...IpRanges.map(({ CidrIp }) => CidrIp),

@@ -12,7 +12,7 @@ import { createRuntime, type Log } from '../control/runtime/runtime.js';
 import type { Cluster } from '../forwarder/ports.js';
 import { runForwarder } from '../forwarder/run.js';
 import { SqsQueues } from '../forwarder/sqs-queues.js';
-import { type Invocation, type LocalServices, startLocalServices } from './services/index.js';
+import { type LocalServices, startLocalServices } from './services/index.js';
 import { localClientConfig } from './services/loopback.js';
 
 export interface RunnerOptions {
@@ -24,7 +24,6 @@ export interface RunnerOptions {
   ledgerPath?: string;
   timeScale: number;
   log: Log;
-  onInvocation?(invocation: Invocation): void;
 }
 
 export interface Runner {
@@ -47,13 +46,11 @@ export async function startRunner(options: RunnerOptions): Promise<Runner> {
     timeScale,
     ledgerPath,
     onError: (error) => log.error('A local service failed', { error }),
-    onInvocation(invocation) {
-      const { error } = invocation;
+    onInvocation({ function: functionName, error }) {
       // That one is how the state machine is asked to wait.
       if (error && error.name !== 'DependencyViolation') {
-        log.error('An invocation failed', { function: invocation.function, error });
+        log.error('An invocation failed', { function: functionName, error });
       }
-      options.onInvocation?.(invocation);
     },
   });
 

@@ -1,4 +1,4 @@
-import type { ObjectName } from '../forwarder/kube-objects.js';
+import { type ObjectName, qualifiedName } from '../forwarder/kube-objects.js';
 import { isReported } from '../forwarder/trim.js';
 import { FINALIZER, READY_CONDITION } from '../messages/names.js';
 import type { Tap } from './tap.js';
@@ -6,20 +6,19 @@ import type { Tap } from './tap.js';
 /** Tells of each change to a Service's finalizer, hostname and condition, and of each Event. */
 export function serviceNews(tell: (service: string, news: string) => void): Tap {
   const shown = new Map<string, Map<string, string>>();
-  const pathOf = ({ namespace, name }: ObjectName): string => `${namespace}/${name}`;
 
   function show(service: ObjectName, subject: string, value: string): void {
-    const values = shown.get(pathOf(service)) ?? new Map<string, string>();
+    const values = shown.get(qualifiedName(service)) ?? new Map<string, string>();
     if ((values.get(subject) ?? '') !== value) {
-      tell(pathOf(service), `${subject} ${value || 'removed'}`);
+      tell(qualifiedName(service), `${subject} ${value || 'removed'}`);
     }
-    shown.set(pathOf(service), values.set(subject, value));
+    shown.set(qualifiedName(service), values.set(subject, value));
   }
 
   return {
     seen: {
       Service({ snapshot }) {
-        if (!isReported(snapshot) && !shown.has(pathOf(snapshot))) return;
+        if (!isReported(snapshot) && !shown.has(qualifiedName(snapshot))) return;
         show(snapshot, 'type', snapshot.type);
         show(snapshot, 'finalizer', snapshot.finalizers.includes(FINALIZER) ? 'added' : '');
         show(snapshot, 'hostname', snapshot.hostnames.join(', '));
@@ -27,17 +26,17 @@ export function serviceNews(tell: (service: string, news: string) => void): Tap 
     },
     deleted: {
       Service({ snapshot }) {
-        if (shown.delete(pathOf(snapshot))) tell(pathOf(snapshot), 'deleted');
+        if (shown.delete(qualifiedName(snapshot))) tell(qualifiedName(snapshot), 'deleted');
       },
     },
     conditionsWritten(service, conditions) {
-      if (!shown.has(pathOf(service))) return;
+      if (!shown.has(qualifiedName(service))) return;
       const ready = conditions.find(({ type }) => type === READY_CONDITION);
       const value = ready ? `${ready.status}, ${ready.reason}: ${ready.message}` : '';
       show(service, READY_CONDITION, value);
     },
     eventCreated({ involvedObject, type, reason, message }) {
-      tell(pathOf(involvedObject), `Event ${type}, ${reason}: ${message}`);
+      tell(qualifiedName(involvedObject), `Event ${type}, ${reason}: ${message}`);
     },
   };
 }

@@ -8,7 +8,7 @@ import { KubernetesCluster } from '../forwarder/kubernetes/kubernetes-cluster.js
 import { type Cluster, reasonOf } from '../forwarder/ports.js';
 import { serveAwsModel } from './aws/index.js';
 import { MemoryCluster } from './cluster/memory-cluster.js';
-import { watchManifests } from './cluster/watch-manifests.js';
+import { ManifestWatch } from './cluster/watch-manifests.js';
 import { embeddedAws } from './embedded-aws.js';
 import { lineLog } from './line-log.js';
 import { startRunner } from './runner.js';
@@ -131,7 +131,7 @@ function folderCluster(
 ): OpenCluster {
   const cluster = new MemoryCluster({ name });
   const stateFile = stateDir && join(stateDir, `cluster-${name}.json`);
-  const watch = watchManifests(manifests, cluster, { onProblem, stateFile });
+  const watch = new ManifestWatch(manifests, cluster, { onProblem, stateFile });
   if (!awsEndpoint) supplySampleNodes(cluster, region);
   else if (cluster.list('Node').length === 0) {
     onProblem(`${manifests} has no Nodes. Add some whose providerID names an instance.`);

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { MemoryCluster } from '../../lib/local/cluster/memory-cluster.js';
-import { SCANS_BEFORE_DELETE, watchManifests } from '../../lib/local/cluster/watch-manifests.js';
+import { ManifestWatch, SCANS_BEFORE_DELETE } from '../../lib/local/cluster/watch-manifests.js';
 import { service } from './builders.js';
 
 const yaml = (...objects) => objects.map((object) => stringify(object)).join('---\n');
@@ -21,8 +21,8 @@ function setUp(files) {
     const cluster = new MemoryCluster();
     const problems = [];
     const onProblem = (message) => problems.push(message.replace(`${path()}/`, ''));
-    const watch = watchManifests(path(), cluster, { stateFile, onProblem });
-    onTestFinished(watch.stop);
+    const watch = new ManifestWatch(path(), cluster, { stateFile, onProblem });
+    onTestFinished(() => watch.stop());
     const names = () => cluster.list('Service').map(({ metadata }) => metadata.name);
     const settle = () => {
       for (let scan = 0; scan <= SCANS_BEFORE_DELETE; scan++) watch.scan();

@@ -1,4 +1,5 @@
 /** Reaches AWS as the person who runs the command: the cluster's role trusts only the Lambdas. */
+
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
 import { fromNodeProviderChain } from '@aws-sdk/credential-providers';
@@ -10,11 +11,10 @@ import { InputError } from '../../config/input-error.js';
 import { deploymentNames } from '../../config/names.js';
 import { DynamoTable } from '../../ledger/dynamo-table.js';
 import { Ledger } from '../../ledger/ledger.js';
+import { LOCAL_CREDENTIALS } from '../../local/services/loopback.js';
 import { quote } from '../../model/findings.js';
 import { printWarning } from '../common/terminal.js';
 import type { PlanOptions } from './command.js';
-
-const LOCAL_CREDENTIALS = { accessKeyId: 'local', secretAccessKey: 'local' };
 
 function clientConfig(profile: string | undefined, endpoint: string | undefined): ClientConfig {
   if (endpoint !== undefined && !/^https?:\/\/[^/\s]/.test(endpoint)) {

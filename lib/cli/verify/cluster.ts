@@ -2,7 +2,7 @@ import { InputError } from '../../config/input-error.js';
 import type { KubeService, ObjectName } from '../../forwarder/kube-objects.js';
 import { kubeconfigAccess } from '../../forwarder/kubernetes/access.js';
 import { ApiClient, type ApiRequest } from '../../forwarder/kubernetes/api-client.js';
-import { hasStatus, reasonOf } from '../../forwarder/ports.js';
+import { reasonOf } from '../../forwarder/ports.js';
 
 /** What the acceptance run does in a cluster. */
 export interface TestedCluster {
@@ -23,9 +23,7 @@ export async function openCluster(kubeconfig: string): Promise<TestedCluster & {
     throw new InputError(`the API server ${access.server}: ${reasonOf(cause)}`, { cause });
   };
   const ifPresent = <Found>(request: ApiRequest): Promise<Found | undefined> =>
-    client
-      .json<Found>(request)
-      .catch((error) => (hasStatus(error, 404) ? undefined : refused(error)));
+    client.jsonIfPresent<Found>(request).catch(refused);
   const services = ({ namespace }: ObjectName): string =>
     `/api/v1/namespaces/${encodeURIComponent(namespace)}/services`;
   const pathOf = (service: ObjectName): string => `${services(service)}/${service.name}`;

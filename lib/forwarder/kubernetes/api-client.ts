@@ -1,6 +1,7 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { ApiError } from '../ports.js';
+import { text } from 'node:stream/consumers';
+import { ApiError, hasStatus } from '../ports.js';
 import type { Access } from './access.js';
 
 const DEFAULT_TIMEOUT_MS = 10_000;
@@ -28,7 +29,17 @@ export class ApiClient {
   }
 
   json<Result>(request: ApiRequest): Promise<Result> {
-    return this.#exchange(request, async (response) => JSON.parse(await textOf(response)));
+    return this.#exchange(request, async (response) => JSON.parse(await text(response)));
+  }
+
+  /** Undefined if there is no such object. */
+  async jsonIfPresent<Result>(request: ApiRequest): Promise<Result | undefined> {
+    try {
+      return await this.json<Result>(request);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
   }
 
   /** Calls back with each line of a streamed answer, and resolves when the server ends it. */
@@ -82,7 +93,7 @@ export class ApiClient {
       });
       response.setEncoding('utf8');
       const status = response.statusCode ?? 0;
-      if (status >= 300) throw new ApiError(status, messageOf(status, await textOf(response)));
+      if (status >= 300) throw new ApiError(status, messageOf(status, await text(response)));
       return await read(response);
     } catch (cause) {
       if (!timedOut) throw cause;
@@ -94,12 +105,6 @@ export class ApiClient {
       signal?.removeEventListener('abort', abort);
     }
   }
-}
-
-async function textOf(response: IncomingMessage): Promise<string> {
-  let text = '';
-  for await (const chunk of response) text += chunk;
-  return text;
 }
 
 function messageOf(status: number, body: string): string {

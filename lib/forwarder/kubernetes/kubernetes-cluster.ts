@@ -1,7 +1,7 @@
 import type { KubeEvent, KubeLease, KubeService, ObjectName } from '../kube-objects.js';
-import { type Cluster, type ClusterObserver, hasStatus, type Log, silentLog } from '../ports.js';
+import { type Cluster, type ClusterObserver, type Log, silentLog } from '../ports.js';
 import type { Access } from './access.js';
-import { ApiClient, type ApiRequest } from './api-client.js';
+import { ApiClient } from './api-client.js';
 import { WATCH_TIMINGS, Watcher, type WatchTimings } from './watcher.js';
 
 const CORE = '/api/v1';
@@ -39,7 +39,7 @@ export class KubernetesCluster implements Cluster {
   }
 
   readService(service: ObjectName): Promise<KubeService | undefined> {
-    return this.#read({ path: pathOf(CORE, 'services', service) });
+    return this.#client.jsonIfPresent({ path: pathOf(CORE, 'services', service) });
   }
 
   async patchServiceStatus(service: ObjectName, body: object): Promise<void> {
@@ -61,7 +61,8 @@ export class KubernetesCluster implements Cluster {
   }
 
   readLease(lease: ObjectName): Promise<KubeLease | undefined> {
-    return this.#read({ path: pathOf(COORDINATION, 'leases', lease), timeoutMs: LEASE_TIMEOUT_MS });
+    const path = pathOf(COORDINATION, 'leases', lease);
+    return this.#client.jsonIfPresent({ path, timeoutMs: LEASE_TIMEOUT_MS });
   }
 
   async writeLease(lease: KubeLease): Promise<void> {
@@ -76,15 +77,6 @@ export class KubernetesCluster implements Cluster {
 
   close(): void {
     this.#client.close();
-  }
-
-  async #read<Result>(request: ApiRequest): Promise<Result | undefined> {
-    try {
-      return await this.#client.json<Result>(request);
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
   }
 }
 

@@ -1,8 +1,9 @@
-import type {
-  KubeEvent,
-  KubeLease,
-  KubeService,
-  ObjectName,
+import {
+  type KubeEvent,
+  type KubeLease,
+  type KubeService,
+  type ObjectName,
+  qualifiedName,
 } from '../../forwarder/kube-objects.js';
 import { ApiError, type Cluster, type ClusterObserver } from '../../forwarder/ports.js';
 import { trim } from '../../forwarder/trim.js';
@@ -60,17 +61,17 @@ export class MemoryCluster extends ObjectStore implements Cluster {
   }
 
   async createEvent(event: KubeEvent): Promise<void> {
-    const path = pathOf(event.metadata);
+    const path = qualifiedName(event.metadata);
     if (this.#events.has(path)) throw new ApiError(409, `Event ${path} already exists`);
     this.#events.set(path, structuredClone(event));
   }
 
   async readLease(lease: ObjectName): Promise<KubeLease | undefined> {
-    return structuredClone(this.#leases.get(pathOf(lease)));
+    return structuredClone(this.#leases.get(qualifiedName(lease)));
   }
 
   async writeLease(lease: KubeLease): Promise<void> {
-    const path = pathOf(lease.metadata);
+    const path = qualifiedName(lease.metadata);
     const version = this.#leases.get(path)?.metadata.resourceVersion;
     if (version !== lease.metadata.resourceVersion) {
       throw new ApiError(409, `Lease ${path} has been modified`);
@@ -78,8 +79,4 @@ export class MemoryCluster extends ObjectStore implements Cluster {
     const metadata = { ...lease.metadata, resourceVersion: String(Number(version ?? 0) + 1) };
     this.#leases.set(path, structuredClone({ ...lease, metadata }));
   }
-}
-
-function pathOf({ namespace, name }: ObjectName): string {
-  return `${namespace}/${name}`;
 }

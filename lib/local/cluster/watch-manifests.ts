@@ -18,17 +18,11 @@ const SCAN_INTERVAL_MS = 250;
 /** An editor or `git checkout` can take a file away for a moment. */
 export const SCANS_BEFORE_DELETE = 6;
 
-export interface WatchManifestsOptions {
+export interface ManifestWatchOptions {
   /** Called once for each problem, with file and line, for as long as it lasts. */
   onProblem(message: string): void;
   /** Keeps the cluster across restarts: UIDs, node ports, finalizers and status. */
   stateFile?: string;
-}
-
-export interface ManifestWatch {
-  /** Looks at the folder now, without waiting for the timer. */
-  scan(): void;
-  stop(): void;
 }
 
 /** An object that came from a file. */
@@ -45,39 +39,24 @@ interface SavedFolder {
 }
 
 /**
- * Keeps the cluster equal to a folder of manifests, starting before it returns. With a `stateFile`
- * it replaces the cluster's objects, so call it before a forwarder attaches.
+ * Keeps the cluster equal to a folder of manifests, starting in the constructor. With a `stateFile`
+ * it replaces the cluster's objects, so create it before a forwarder attaches.
  */
-export function watchManifests(
-  directory: string,
-  cluster: MemoryCluster,
-  options: WatchManifestsOptions,
-): ManifestWatch {
-  const sync = new FolderSync(directory, cluster, options);
-  const timer = setInterval(() => sync.scan(), SCAN_INTERVAL_MS);
-  return {
-    scan: () => sync.scan(),
-    stop() {
-      clearInterval(timer);
-      sync.close();
-    },
-  };
-}
-
-class FolderSync {
+export class ManifestWatch {
   /** `content` is missing while the file is still changing. */
   #files = new Map<string, { fingerprint: string; content?: ManifestFile }>();
   readonly #origins = new Map<string, Origin>();
   readonly #scansMissing = new Map<string, number>();
   readonly #applied = new WeakSet<WantedObject>();
   readonly #unsubscribe: () => void;
+  readonly #timer: NodeJS.Timeout;
   #reported = new Set<string>();
   #unsaved = false;
 
   constructor(
     private readonly directory: string,
     private readonly cluster: MemoryCluster,
-    private readonly options: WatchManifestsOptions,
+    private readonly options: ManifestWatchOptions,
   ) {
     try {
       // At the start there is no earlier look to compare with, so the first is trusted.
@@ -90,15 +69,18 @@ class FolderSync {
       this.#unsaved = true;
     });
     this.scan();
+    this.#timer = setInterval(() => this.scan(), SCAN_INTERVAL_MS);
   }
 
+  /** Looks at the folder now, without waiting for the timer. */
   scan(): void {
     const problems = [...this.#synchronise(), ...this.#save()];
     for (const problem of problems) if (!this.#reported.has(problem)) this.#report(problem);
     this.#reported = new Set(problems);
   }
 
-  close(): void {
+  stop(): void {
+    clearInterval(this.#timer);
     this.#unsubscribe();
     for (const problem of this.#save()) this.#report(problem);
   }

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
+import { AwsError, ensure } from '../aws/errors.js';
 
 export const LOOPBACK = '127.0.0.1';
 export const LOCAL_CREDENTIALS = { accessKeyId: 'local', secretAccessKey: 'local' };
@@ -37,14 +38,6 @@ export async function listenOnLoopback(server: Server): Promise<LocalServer> {
   };
 }
 
-/** An error that goes on the wire under its AWS code. */
-export class ApiError extends Error {
-  constructor(code: string, message: string) {
-    super(message);
-    this.name = code;
-  }
-}
-
 /** Serves AWS's JSON protocol, in which a header names the operation. */
 export function serveJsonApi<Input>(
   operations: Record<string, (input: Input) => object>,
@@ -54,11 +47,14 @@ export function serveJsonApi<Input>(
     const operation = Object.hasOwn(operations, name) ? operations[name] : undefined;
     response.setHeader('content-type', 'application/x-amz-json-1.1');
     try {
-      if (!operation) throw new ApiError('UnknownOperationException', `${name} is not served here`);
+      ensure(operation, 'UnknownOperationException', `${name} is not served here`);
       response.end(JSON.stringify(operation((await json(request)) as Input)));
     } catch (error) {
-      const __type = error instanceof ApiError ? error.name : 'SerializationException';
-      response.writeHead(400).end(JSON.stringify({ __type, message: (error as Error).message }));
+      const { code, detail } =
+        error instanceof AwsError
+          ? error
+          : new AwsError('SerializationException', (error as Error).message);
+      response.writeHead(400).end(JSON.stringify({ __type: code, message: detail }));
     }
   });
   return listenOnLoopback(server);

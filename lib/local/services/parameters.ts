@@ -1,4 +1,5 @@
-import { ApiError, type LocalServer, serveJsonApi } from './loopback.js';
+import { ensure, refuse } from '../aws/errors.js';
+import { type LocalServer, serveJsonApi } from './loopback.js';
 
 const PAGE_SIZE = 10;
 
@@ -15,12 +16,12 @@ export function serveParameters(parameters: ReadonlyMap<string, string>): Promis
   const describe = (Name: string) => ({ Name, Type: 'String', Value: parameters.get(Name) });
   return serveJsonApi<Input>({
     GetParameter({ Name = '' }) {
-      if (!parameters.has(Name)) throw new ApiError('ParameterNotFound', `${Name} was not found`);
+      ensure(parameters.has(Name), 'ParameterNotFound', `${Name} was not found`);
       return { Parameter: describe(Name) };
     },
     GetParametersByPath({ Path = '', Recursive, MaxResults = PAGE_SIZE, NextToken }) {
       if (!Path.startsWith('/') || MaxResults < 1 || MaxResults > PAGE_SIZE) {
-        throw new ApiError('ValidationException', 'Path must start with /; MaxResults is 1 to 10');
+        refuse('ValidationException', 'Path must start with /; MaxResults is 1 to 10');
       }
       const prefix = Path.replace(/\/?$/, '/');
       const names = [...parameters.keys()].filter(

@@ -4,7 +4,8 @@ import {
   StateMachine,
   type StateMachineDefinition,
 } from 'aws-local-stepfunctions';
-import { ApiError, type LocalServer, serveJsonApi } from './loopback.js';
+import { ensure, refuse } from '../aws/errors.js';
+import { type LocalServer, serveJsonApi } from './loopback.js';
 
 type TaskHandlers = NonNullable<RunOptions['overrides']>['taskResourceLocalHandlers'];
 
@@ -60,15 +61,14 @@ export async function serveStateMachine(options: StateMachineOptions): Promise<L
 
   const server = await serveJsonApi<{ stateMachineArn?: string; name?: string; input?: string }>({
     StartExecution({ stateMachineArn, name = randomUUID(), input = '{}' }) {
-      if (stateMachineArn !== options.arn) {
-        throw new ApiError('StateMachineDoesNotExist', `${stateMachineArn} does not exist`);
-      }
+      const isOurs = stateMachineArn === options.arn;
+      ensure(isOurs, 'StateMachineDoesNotExist', `${stateMachineArn} does not exist`);
       if (!/^[^\s\p{Cc}<>{}[\]?*"#%\\^|~`$&,;:/]{1,80}$/u.test(name)) {
-        throw new ApiError('InvalidName', `Invalid Name: ${name}`);
+        refuse('InvalidName', `Invalid Name: ${name}`);
       }
       const earlier = executions.get(name);
       if (earlier && (earlier.status !== 'RUNNING' || earlier.input !== input)) {
-        throw new ApiError('ExecutionAlreadyExists', `Execution Already Exists: ${name}`);
+        refuse('ExecutionAlreadyExists', `Execution Already Exists: ${name}`);
       }
       const executionArn = `${options.arn.replace(':stateMachine:', ':execution:')}:${name}`;
       return { executionArn, startDate: (earlier ?? start(name, input)).startDate };
@@ -80,15 +80,7 @@ export async function serveStateMachine(options: StateMachineOptions): Promise<L
     for (const abort of aborts) abort();
   }
 
-  return {
-    url: server.url,
-    executions,
-    halt,
-    close() {
-      halt();
-      return server.close();
-    },
-  };
+  return { ...server, executions, halt };
 }
 
 function compile({ definition, timeScale, invoke }: StateMachineOptions) {
@@ -111,7 +103,7 @@ function parseInput(input: string): Parameters<StateMachine['run']>[0] {
   try {
     return JSON.parse(input);
   } catch {
-    throw new ApiError('InvalidExecutionInput', 'The input is not JSON');
+    return refuse('InvalidExecutionInput', 'The input is not JSON');
   }
 }
 
