@@ -1,4 +1,4 @@
-import { ArnFormat, Duration, Stack } from 'aws-cdk-lib';
+import { Duration, Stack } from 'aws-cdk-lib';
 import {
   Alarm,
   ComparisonOperator,
@@ -117,12 +117,8 @@ export class Alarms extends Construct {
     const { emails = [], runbookUrl = 'docs/operations.md' } = settings;
     this.topic = new Topic(this, 'Topic', { topicName: names.alarmTopic, enforceSSL: true });
     // Enforcing TLS replaces the topic's default policy, which is what lets CloudWatch in.
-    const ownAlarms = Stack.of(this).formatArn({
-      service: 'cloudwatch',
-      resource: 'alarm',
-      resourceName: names.alarm('*'),
-      arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-    });
+    const resource = `alarm:${names.alarm('*')}`;
+    const ownAlarms = Stack.of(this).formatArn({ service: 'cloudwatch', resource });
     this.topic.addToResourcePolicy(
       new PolicyStatement({
         principals: [new ServicePrincipal('cloudwatch.amazonaws.com')],

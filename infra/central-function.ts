@@ -1,4 +1,4 @@
-import { ArnFormat, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import {
   Architecture,
@@ -104,12 +104,8 @@ function rightsOf(stack: Stack, deployment: string, name: FunctionName): PolicyS
 
 /** By name, because the state machine in turn refers to a function. */
 function stateMachineArn(stack: Stack, deployment: string): string {
-  return stack.formatArn({
-    service: 'states',
-    resource: 'stateMachine',
-    resourceName: deploymentNames(deployment).stateMachine,
-    arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-  });
+  const resource = `stateMachine:${deploymentNames(deployment).stateMachine}`;
+  return stack.formatArn({ service: 'states', resource });
 }
 
 function allow(actions: string[], resources: string[]): PolicyStatement {

@@ -43,10 +43,6 @@ export const LOG_QUERIES = {
   ],
 };
 
-export function logGroupNames(deployment: string): string[] {
-  return FUNCTION_NAMES.map(infrastructureNames(deployment).logGroup);
-}
-
 /** They appear in the console in a folder named after the deployment. */
 export function saveLogQueries(scope: Construct, deployment: string): CfnQueryDefinition[] {
   return Object.entries(LOG_QUERIES).map(
@@ -54,7 +50,7 @@ export function saveLogQueries(scope: Construct, deployment: string): CfnQueryDe
       new CfnQueryDefinition(scope, `Query-${name}`, {
         name: `${deployment}/${name}`,
         queryString: lines.join('\n| '),
-        logGroupNames: logGroupNames(deployment),
+        logGroupNames: FUNCTION_NAMES.map(infrastructureNames(deployment).logGroup),
       }),
   );
 }
