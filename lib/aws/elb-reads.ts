@@ -42,7 +42,7 @@ export function findTargetGroups(
   });
 }
 
-/** One unknown name fails the whole call, so then each is asked for alone. */
+/** One unknown name fails the whole call, in which case each name is read separately. */
 export async function readTargetGroups(cloud: Cloud, names: string[]): Promise<elb.TargetGroup[]> {
   const groups: elb.TargetGroup[] = [];
   for (const Names of chunks(names, 20)) {
@@ -71,7 +71,7 @@ export interface TargetHealth {
   description?: string;
 }
 
-/** Draining targets are left out: they are as good as gone, and must be registered again if wanted. */
+/** Omits draining targets: they are leaving, and must be registered again if still wanted. */
 export async function readTargetHealth(
   cloud: Cloud,
   { arn, port }: Pick<ObservedTargetGroup, 'arn' | 'port'>,

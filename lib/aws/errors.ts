@@ -105,8 +105,8 @@ export function trackAttempts<Input, Output>(
 const LAG_KINDS: ErrorKind[] = ['notFound', 'duplicate', 'inUse'];
 
 /**
- * Whether AWS answers so while it catches up with a recent write. The rights to write rest on tags,
- * and IAM sees none on a resource that is too new, or gone: it denies before "not found" is said.
+ * Whether the error can come from AWS's eventual consistency. That includes `denied`: write
+ * permissions depend on tags, and IAM sees no tags on a resource that is very new or already gone.
  */
 export function isLag(error: unknown): boolean {
   return [...LAG_KINDS, 'denied'].includes(errorKind(error));

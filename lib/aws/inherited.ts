@@ -68,7 +68,7 @@ export function providerName({ uid }: Pick<ServiceSnapshot, 'uid'>): string {
   return `a${uid.replaceAll('-', '')}`.slice(0, 32);
 }
 
-/** The load balancer's target groups and its own security group, but nothing that others share. */
+/** The load balancer's target groups and its own security group, but nothing that others use. */
 export async function findParts(
   cloud: Cloud,
   settings: ClusterSettings,
@@ -93,11 +93,11 @@ export async function findParts(
       ...targetGroups.map((group): Resource => ({ kind: 'targetGroup', name: group })),
       ...frontends.map((group): Resource => ({ kind: 'securityGroup', name: group.name })),
     ],
-    backendIds: groups.filter((group) => LBC_TAG.shared in group.tags).map(({ id }) => id),
+    backendIds: groups.filter((group) => LBC_TAG.backendGroup in group.tags).map(({ id }) => id),
   };
 }
 
-/** Those behind its listeners, and any that a failed change left detached. */
+/** The load balancer's target groups, including any that a failed change left detached. */
 async function targetGroupNames(
   cloud: Cloud,
   settings: ClusterSettings,
@@ -126,7 +126,7 @@ async function targetGroupNames(
   return names;
 }
 
-/** A node port is one Service's own. Others may use the same pod port or health check port. */
+/** A node port belongs to one Service. Several can use the same pod port or health check port. */
 function portsOf({ targetGroups }: Observed, service: ServiceSnapshot) {
   return {
     own: [
@@ -142,18 +142,18 @@ function portsOf({ targetGroups }: Observed, service: ServiceSnapshot) {
   };
 }
 
-/** The old controller's rules for this load balancer, on whichever groups they are. */
+/** The old controller's rules for this load balancer, on any security group. */
 export async function findInheritedRules(
   cloud: Cloud,
   settings: ClusterSettings,
-  view: Observed,
+  observed: Observed,
   service: ServiceSnapshot,
 ): Promise<(InheritedRule & { stillTheirs?: boolean })[]> {
-  const { loadBalancer, frontend, classic } = view;
+  const { loadBalancer, frontend, classic } = observed;
   if (!loadBalancer) return [];
   const groupIdsBy = async (Name: string, Values: string[]): Promise<string[]> =>
     (await findGroups(cloud, [inVpc(settings.vpcId), { Name, Values }])).map(({ id }) => id);
-  const targetIds = sortedSet(registeredTargets(view).map(({ id }) => id));
+  const targetIds = sortedSet(registeredTargets(observed).map(({ id }) => id));
   const instanceIds = targetIds.filter((id) => id.startsWith('i-'));
   const instances = await readInstances(cloud, settings, instanceIds, {});
   const nodeGroups = [
@@ -166,13 +166,13 @@ export async function findInheritedRules(
   const rules = (await inboundRulesOf(cloud, groups)).filter(
     ({ tags }) => !(TAG.deployment in tags),
   );
-  const { own, common } = portsOf(view, service);
+  const { own, common } = portsOf(observed, service);
   const on = (ports: unknown[], { rule }: FoundRule): boolean =>
     rule.fromPort === rule.toPort && ports.includes(rule.fromPort);
   const allClients = rules.filter(({ description }) => description?.startsWith(CCM_CLIENT));
   const clients = rules.filter(({ description }) => description === CCM_CLIENT + loadBalancer.name);
-  // The provider admits one group of an ELB to the nodes. Where that could be any of several, none
-  // is taken: a rule left behind does less harm than a user's own rule revoked.
+  // cloud-provider-aws lets one of an ELB's security groups reach the nodes. If it is unclear
+  // which, no rule is inherited: leaving a rule behind is safer than revoking a user's own.
   const usersSource = frontend
     ? undefined
     : sources.find((id) => sources.length === 1 || id === settings.elbSecurityGroup);
@@ -182,13 +182,13 @@ export async function findInheritedRules(
     const { id, group, rule, description = '' } = found;
     const mine = { id, group, rule };
     if (clients.includes(found) || description === TAKEN_OVER + loadBalancer.name) return [mine];
-    // cloud-provider-aws lets other load balancers rest on a health rule for a common port.
+    // Other load balancers of cloud-provider-aws may rely on a health rule for a common port.
     if (description === CCM_HEALTH + loadBalancer.name) return on(own, found) ? [mine] : [];
     if (description === CCM_MTU) {
       const users = allClients.filter(
         (each) => each.group === group && each.rule.source === rule.source,
       );
-      // With no user left, it has outlived the client rules that Fairlead replaced.
+      // An MTU rule with no client rule left has outlived those that Fairlead replaced.
       const used = users.length === 0 ? providersNlb : users.some((each) => clients.includes(each));
       return used ? [{ ...mine, shared: true }] : [];
     }
@@ -213,14 +213,14 @@ async function describeAs({ ec2 }: Cloud, rule: InheritedRule, Description: stri
   await unless('noSuchRule', ec2.send(command));
 }
 
-/** The AWS Load Balancer Controller knows its rules by their description, and revokes them with the binding. */
+/** The AWS Load Balancer Controller revokes rules by description, so a new one protects a rule. */
 export function takeOverRule(cloud: Cloud, rule: InheritedRule, balancer: string): Promise<void> {
   return describeAs(cloud, rule, rule.lent ? LENT : TAKEN_OVER + balancer);
 }
 
 /**
- * Revokes those that are still as they were found, and that no other load balancer relies on. A lent
- * one gets its description back, and its controller revokes it unless another binding needs it.
+ * Revokes the rules that are unchanged and that no other load balancer relies on. A `lent` rule
+ * gets its old description back instead, and its controller revokes it once no binding needs it.
  */
 export async function revokeInherited(
   cloud: Cloud,
@@ -245,7 +245,7 @@ export async function revokeInherited(
       ({ id, rule }) => id === inherited.id && rule.source === inherited.rule.source,
     );
     if (!same) continue;
-    // The right to do so ends with allowAdoption, and must not hold a deletion up.
+    // This permission ends with allowAdoption, and its absence must not block a deletion.
     if (inherited.lent) await unless('denied', describeAs(cloud, inherited, LBC_RULE));
     else if (!(inherited.shared && reliedOn(inherited)))
       await revokeById(cloud, inherited.group, [inherited.id]);

@@ -8,7 +8,7 @@ import {
 import type { ClusterSettings } from '../config/settings.js';
 import type { EndpointSnapshot } from '../messages/snapshots.js';
 import { cidrContains, familyOf, normalizeAddress } from '../model/cidr.js';
-import { chooseTargetGroup } from '../model/nodes.js';
+import { chooseSecurityGroup } from '../model/nodes.js';
 import { sortedSet } from '../model/observed.js';
 import type { AddressFacts, InstanceFacts, NodeInstance } from '../model/records.js';
 import { allPages, type Cloud } from './cloud.js';
@@ -21,12 +21,13 @@ type Choose = (attached: string[], before?: string) => { group: string } | { pro
 
 const idsOf = (groups: GroupIdentifier[] = []): string[] => groups.map((g) => g.GroupId ?? '');
 
-/** Reads tags only for the interfaces whose groups leave a choice. */
+/** Reads security groups' tags only for interfaces where the choice depends on them. */
 async function chooser(cloud: Cloud, settings: ClusterSettings, sets: string[][]): Promise<Choose> {
-  const open = sets.filter((set) => 'problem' in chooseTargetGroup(set, () => ({}), settings));
+  const open = sets.filter((set) => 'problem' in chooseSecurityGroup(set, () => ({}), settings));
   const groups = await groupsById(cloud, sortedSet(open.flat()));
   const tags = new Map(groups.map(({ id, tags }) => [id, tags]));
-  return (attached, before) => chooseTargetGroup(attached, (id) => tags.get(id), settings, before);
+  return (attached, before) =>
+    chooseSecurityGroup(attached, (id) => tags.get(id), settings, before);
 }
 
 function primaryGroups(instance: Instance): string[] {
@@ -79,10 +80,10 @@ export async function readAddresses(
   cloud: Cloud,
   settings: ClusterSettings,
   pods: EndpointSnapshot[],
-  members: NodeInstance[],
+  nodeInstances: NodeInstance[],
   before: Record<string, AddressFacts>,
 ): Promise<Record<string, AddressFacts>> {
-  const nodes = new Map(members.map((member) => [member.name, member]));
+  const nodes = new Map(nodeInstances.map((node) => [node.name, node]));
   const found = new Map<string, string[]>();
   const unplaced = (): EndpointSnapshot[] => pods.filter(({ address }) => !found.has(address));
   const search = async (filter: string, values: string[]): Promise<void> => {

@@ -15,7 +15,7 @@ import { unless } from './errors.js';
 import { findGroups } from './security-groups.js';
 import { fromPairs } from './shapes.js';
 
-/** AWS's own lists have no maximum size; these weights stand for it. The others count as one. */
+/** AWS-managed prefix lists have no maximum size. They count as this many rules, or else as one. */
 const AWS_LIST_WEIGHTS = [
   ['cloudfront.origin-facing', 55],
   ['route53-healthchecks', 25],
@@ -24,7 +24,7 @@ const AWS_LIST_WEIGHTS = [
   ['ec2-instance-connect', 2],
 ] as const;
 
-/** Asks AWS only what can change the answer. Errors that say nothing about the Service are thrown. */
+/** Reads only the facts that placement needs. Throws errors that are not the Service's fault. */
 export async function resolvePlacement(
   cloud: Cloud,
   spec: LoadBalancerSpec,

@@ -1,4 +1,4 @@
-/** What takes a call for each resource. Only the settings that Fairlead has set are read. */
+/** The reads that cost a call for each resource. Only settings that Fairlead has set are read. */
 
 import {
   type Managed,
@@ -30,16 +30,16 @@ async function refreshed(
 
 export async function readDetails(
   reader: Reader,
-  view: Observed,
+  observed: Observed,
   before: Observed,
   privateLinkRules?: string,
 ): Promise<void> {
   const { cloud } = reader;
-  const live = view.loadBalancer;
+  const live = observed.loadBalancer;
   const earlier = live && before.loadBalancer?.arn === live.arn ? before.loadBalancer : undefined;
   if (live && earlier) {
     live.attributes = await refreshed(earlier.attributes, () =>
-      view.classic
+      observed.classic
         ? readClassicAttributes(cloud, live.name)
         : readAttributes(cloud, 'loadBalancer', live.arn),
     );
@@ -48,12 +48,12 @@ export async function readDetails(
     if ('capacityUnits' in earlier.options)
       live.options.capacityUnits = String((await readCapacityUnits(cloud, live.arn)) ?? 0);
   }
-  if (live && view.classic) {
+  if (live && observed.classic) {
     await fillZones(cloud, live, earlier);
     const known = earlier && before.classic;
-    Object.assign(view.classic, withRecentChanges(reader, view.classic.targets, known));
+    Object.assign(observed.classic, withRecentChanges(reader, observed.classic.targets, known));
   }
-  for (const listener of view.listeners) {
+  for (const listener of observed.listeners) {
     const { arn } = listener;
     const known = before.listeners.find((each) => each.arn === arn);
     listener.attributes = await refreshed(known?.attributes, () =>
@@ -61,7 +61,7 @@ export async function readDetails(
     );
     if (listener.tls) listener.extraCertificates = await readExtraCertificates(cloud, arn);
   }
-  for (const group of view.targetGroups) {
+  for (const group of observed.targetGroups) {
     const { arn } = group;
     const known = before.targetGroups.find((each) => each.arn === arn);
     group.attributes = await refreshed(known?.attributes, () =>
@@ -83,7 +83,7 @@ async function fillZones(
   for (const subnet of live.subnets) subnet.zone = zones.get(subnet.subnetId) ?? '';
 }
 
-/** Pods may churn without pause, so for targets just written the ledger is trusted over the read. */
+/** A read can miss recent target changes, so for those targets the ledger is trusted instead. */
 function withRecentChanges(
   { now, timings }: Reader,
   read: Target[],

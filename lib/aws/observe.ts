@@ -1,4 +1,4 @@
-/** Reads a stack back from AWS. Each resource is found by its own recorded name, not through another. */
+/** Reads a stack back from AWS. Each resource is looked up by its own recorded name. */
 
 import { nameInArn } from '../model/names.js';
 import type { Observed } from '../model/observed.js';
@@ -28,26 +28,26 @@ export interface Observation {
 
 type Known = Pick<Stack, 'resources' | 'view'>;
 
-/** Whatever has the recorded names, be it whose it may. `host` is the ARN of an NLB made elsewhere. */
+/** Reads the resources with the recorded names, whoever owns them. `sharedArn`: a shared NLB. */
 export async function readByName(
   cloud: Cloud,
   vpcId: string,
   resources: Resource[],
-  host?: string,
+  sharedArn?: string,
 ) {
   const names = (kind: Resource['kind']): string[] =>
     resources.filter((resource) => resource.kind === kind).map(({ name }) => name);
   const own = resources.find(({ kind }) => kind === 'loadBalancer');
-  const nlbName = host ? nameInArn(host) : own && !own.classic ? own.name : undefined;
+  const nlbName = sharedArn ? nameInArn(sharedArn) : own && !own.classic ? own.name : undefined;
 
   const readNlb = async (name: string) => {
     const balancer = await readLoadBalancer(cloud, name);
-    if (!balancer || (host && balancer.LoadBalancerArn !== host)) return undefined;
+    if (!balancer || (sharedArn && balancer.LoadBalancerArn !== sharedArn)) return undefined;
     const all = await readListeners(cloud, balancer.LoadBalancerArn ?? '');
     const onRecord = all.filter(({ Port }) => names('listener').includes(`${Port}`));
-    return { balancer, listeners: host ? onRecord : all };
+    return { balancer, listeners: sharedArn ? onRecord : all };
   };
-  const [nlb, classic, targetGroups, groups] = await Promise.all([
+  const [nlb, classic, targetGroups, securityGroups] = await Promise.all([
     nlbName ? readNlb(nlbName) : undefined,
     own?.classic ? readClassic(cloud, own.name) : undefined,
     readTargetGroups(cloud, names('targetGroup')),
@@ -67,22 +67,22 @@ export async function readByName(
     classic: classic?.classic,
     listeners: (nlb?.listeners ?? []).map((each) => fromListener(each, tagsOf(each.ListenerArn))),
     targetGroups: targetGroups.map((group) => fromTargetGroup(group, tagsOf(group.TargetGroupArn))),
-    groups,
+    securityGroups,
   };
 }
 
 export async function observeStack(
   observer: Observer,
   stack: Known,
-  host?: string,
+  sharedArn?: string,
 ): Promise<Observation> {
   const { cloud, vpcId, ownerTags } = observer;
-  const seen = await readByName(cloud, vpcId, stack.resources, host);
+  const seen = await readByName(cloud, vpcId, stack.resources, sharedArn);
   const candidates: Record<Resource['kind'], { name: string; id: string; tags: Tags }[]> = {
     loadBalancer: seen.loadBalancer ? [{ ...seen.loadBalancer, id: seen.loadBalancer.arn }] : [],
     listener: seen.listeners.map(({ port, arn, tags }) => ({ name: `${port}`, id: arn, tags })),
     targetGroup: seen.targetGroups.map(({ name, arn, tags }) => ({ name, id: arn, tags })),
-    securityGroup: seen.groups,
+    securityGroup: seen.securityGroups,
   };
 
   const result = {
@@ -97,15 +97,16 @@ export async function observeStack(
   }
 
   const inUse = new Set(result.resources.filter((each) => !each.retired).map(({ id }) => id));
-  const loadBalancer = host || inUse.has(seen.loadBalancer?.arn) ? seen.loadBalancer : undefined;
-  const frontends = seen.groups.filter(({ id }) => inUse.has(id));
-  const view: Observed = {
+  const loadBalancer =
+    sharedArn || inUse.has(seen.loadBalancer?.arn) ? seen.loadBalancer : undefined;
+  const frontends = seen.securityGroups.filter(({ id }) => inUse.has(id));
+  const observed: Observed = {
     loadBalancer,
     classic: loadBalancer && seen.classic,
-    listeners: loadBalancer ? seen.listeners.filter(({ arn }) => !host || inUse.has(arn)) : [],
+    listeners: loadBalancer ? seen.listeners.filter(({ arn }) => !sharedArn || inUse.has(arn)) : [],
     targetGroups: seen.targetGroups.filter(({ arn }) => inUse.has(arn)),
     frontend: frontends.find(({ id }) => loadBalancer?.securityGroups.includes(id)) ?? frontends[0],
   };
-  await readDetails(observer, view, stack.view, seen.privateLinkRules);
-  return { ...result, view };
+  await readDetails(observer, observed, stack.view, seen.privateLinkRules);
+  return { ...result, view: observed };
 }

@@ -32,7 +32,7 @@ export async function createOnRecord<Created extends { id: string }>(
 ): Promise<Created> {
   const resource = findResource(holder, intent.kind, intent.name) ?? ({ ...intent } as Resource);
   if (!holder.resources.includes(resource)) holder.resources.push(resource);
-  // An earlier attempt may still land, whatever becomes of this one.
+  // An earlier create of unknown outcome may still take effect, whatever happens to this one.
   const earlier = resource.openUntil;
   resource.openUntil = recorder.now() + recorder.timings.openIntent;
   await recorder.save();
@@ -52,7 +52,7 @@ export async function createOnRecord<Created extends { id: string }>(
   }
 }
 
-/** It no longer exists. Its name stays on record for as long as a create might still land. */
+/** Marks a resource as gone. Its name stays on record while an earlier create could take effect. */
 export function forgetResource(holder: Holder, resource: Resource, now: number): void {
   Object.assign(resource, { id: undefined, foundAt: undefined, verified: undefined });
   if ((resource.openUntil ?? 0) <= now) {
@@ -72,7 +72,7 @@ export function recordSighting(
 ): Ownership {
   const now = recorder.now();
   if (!found) {
-    // A young resource may only be hidden, so its name is watched like an open intent's.
+    // A new resource may not show in reads yet, so its name stays on record as an open intent.
     const hiddenUntil =
       (resource.foundAt ?? Number.NEGATIVE_INFINITY) + recorder.timings.openIntent;
     if (hiddenUntil > (resource.openUntil ?? now)) resource.openUntil = hiddenUntil;

@@ -82,8 +82,8 @@ export async function deleteGroup({ ec2 }: Cloud, GroupId: string): Promise<void
 }
 
 /**
- * One rule that is already as wanted fails its whole batch, so then the rules go one by one.
- * True if the first call did it all.
+ * A rule that is already as wanted fails its whole batch, in which case each rule is sent
+ * separately. Returns whether the batch succeeded in one call.
  */
 async function tolerating<Rule>(
   kind: ErrorKind,
@@ -95,7 +95,7 @@ async function tolerating<Rule>(
   return false;
 }
 
-/** Afterwards the rules exist. One that existed before keeps its own tags. */
+/** Ensures that the rules exist. A rule that existed already keeps its own tags. */
 export function authorize(
   { ec2 }: Cloud,
   GroupId: string,
@@ -122,14 +122,14 @@ export function revoke({ ec2 }: Cloud, GroupId: string, rules: IngressRule[]): P
   });
 }
 
-/** By ID, so that an identical rule that someone has made since cannot be hit. */
+/** Revokes by ID, so that an identical rule that someone has since created is left alone. */
 export function revokeById({ ec2 }: Cloud, GroupId: string, ids: string[]): Promise<boolean> {
   return tolerating('noSuchRule', ids, (SecurityGroupRuleIds) =>
     ec2.send(new RevokeSecurityGroupIngressCommand({ GroupId, SecurityGroupRuleIds })),
   );
 }
 
-/** What keeps a group from being deleted, as far as this account can see. */
+/** What keeps a security group from being deleted, as far as this account can see. */
 export async function blockersOf(cloud: Cloud, groupId: string): Promise<string[]> {
   const by = (Name: string): Filter[] => [{ Name, Values: [groupId] }];
   const interfaces = await findInterfaces(cloud, by('group-id'));

@@ -12,7 +12,7 @@ import { readClassic } from './classic/read.js';
 import type { Cloud } from './cloud.js';
 import { readListeners, readLoadBalancer, readTags } from './elb-reads.js';
 import { unless } from './errors.js';
-import { forwardedGroups } from './path/picture.js';
+import { forwardedTargetGroups } from './path/picture.js';
 import { groupsById, inboundRulesOf, revokeById } from './security-groups.js';
 
 export interface Stray {
@@ -24,18 +24,19 @@ export interface Stray {
   uid?: string;
   /** The security group that a rule is on. */
   group?: string;
-  /** Where a listener is. */
+  /** For a listener: the shared NLB that it is on, and its port. */
   sharedNlb?: { arn: string; ports: number[] };
 }
 
 /** No search by tags finds listeners, but a target group's tags name the shared NLB that has them. */
-export async function findListeners(cloud: Cloud, group: TaggedResource, owner: Tags) {
-  const { [TAG.host]: arn, [TAG.serviceName]: service, [TAG.serviceUid]: uid } = group.tags;
+export async function findListeners(cloud: Cloud, targetGroup: TaggedResource, owner: Tags) {
+  const { id: targetGroupArn, tags } = targetGroup;
+  const { [TAG.sharedNlb]: arn, [TAG.serviceName]: service, [TAG.serviceUid]: uid } = tags;
   if (!arn) return [];
   const found: Stray[] = [];
-  const listeners = (await unless('notFound', readListeners(cloud, arn))) ?? [];
-  const forwarding = listeners.filter((each) => forwardedGroups(each).includes(group.id));
-  for (const { ListenerArn: id = '', Port = 0 } of forwarding) {
+  for (const listener of (await unless('notFound', readListeners(cloud, arn))) ?? []) {
+    if (!forwardedTargetGroups(listener).includes(targetGroupArn)) continue;
+    const { ListenerArn: id = '', Port = 0 } = listener;
     if (!bearsTags((await tagsOf(cloud, id)) ?? {}, owner)) continue;
     const sharedNlb = { arn, ports: [Port] };
     found.push({ kind: 'listener', id, name: `${Port}`, service, uid, sharedNlb });
@@ -60,7 +61,7 @@ export interface Sighting {
   ruleKey?: string;
 }
 
-/** Undefined if it no longer exists. */
+/** Undefined if the resource no longer exists. */
 export async function readStray(cloud: Cloud, stray: Stray): Promise<Sighting | undefined> {
   const { kind, id, name, group, sharedNlb } = stray;
   if (kind === 'securityGroup') return (await groupsById(cloud, [id]))[0];

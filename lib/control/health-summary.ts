@@ -4,7 +4,7 @@ import { isRemoving } from '../lifecycle/phases.js';
 import { hashOf } from '../messages/hash.js';
 import { NOT_HEALTHY, PROGRESS_REASONS } from '../model/conditions.js';
 import type { HealthSummary, ServiceRecord, Tally } from '../model/records.js';
-import { BRAKE } from '../model/targets.js';
+import { NODES_NOT_READY } from '../model/targets.js';
 import { NO_NODES } from './nodes.js';
 import type { Scope } from './runtime/scope.js';
 
@@ -69,7 +69,7 @@ function failureOf({ state, gone, dueAt }: ServiceRecord, longAgo: number): stri
     ? reply.version < longAgo
     : !ready && !NOT_FAILURES.includes(reason);
   if (failing) return reason;
-  return [BRAKE, NO_NODES, NOT_HEALTHY].find((warning) =>
+  return [NODES_NOT_READY, NO_NODES, NOT_HEALTHY].find((warning) =>
     warned.includes(hashOf([warning.reason, warning.message])),
   )?.reason;
 }

@@ -1,4 +1,4 @@
-/** A Service states what it needs of shared things; the shared key, their one writer, answers. */
+/** A Service claims the access that it requires. The reconcile of the `shared` key answers. */
 import { sameValue } from '../messages/hash.js';
 import type { ClaimRecord, RequiredAccess } from '../model/records.js';
 import { DELETE, KEEP, type Ledger } from './ledger.js';
@@ -8,12 +8,12 @@ export type Answer = Pick<
   'granted' | 'backendId' | 'refusal' | 'lastUserOf' | 'repaired'
 >;
 
-/** What is dropped from a claim leaves its answer too, so that asking again means waiting again. */
+/** Removes from the answer what is no longer claimed, so that claiming it again means waiting. */
 function trimmed(claim: ClaimRecord): ClaimRecord {
   const asked = new Set(claim.grants);
   return {
     ...claim,
-    granted: claim.granted.filter((grant) => asked.has(grant)),
+    granted: claim.granted.filter((rule) => asked.has(rule)),
     backendId: claim.backend ? claim.backendId : undefined,
   };
 }
@@ -21,12 +21,12 @@ function trimmed(claim: ClaimRecord): ClaimRecord {
 export async function stateClaim(
   ledger: Ledger,
   uid: string,
-  needs: RequiredAccess,
+  access: RequiredAccess,
 ): Promise<ClaimRecord> {
   const stored = await ledger.update(`claim#${uid}`, (claim) => {
-    if (!claim) return { ...needs, revision: 1, granted: [] };
-    if (sameValue(needs, { backend: claim.backend, grants: claim.grants })) return KEEP;
-    return trimmed({ ...claim, ...needs, revision: claim.revision + 1, refusal: undefined });
+    if (!claim) return { ...access, revision: 1, granted: [] };
+    if (sameValue(access, { backend: claim.backend, grants: claim.grants })) return KEEP;
+    return trimmed({ ...claim, ...access, revision: claim.revision + 1, refusal: undefined });
   });
   return stored as ClaimRecord;
 }

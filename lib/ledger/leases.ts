@@ -7,13 +7,13 @@ import { type Change, KEEP, type Ledger } from './ledger.js';
 type Leasable = Scheduled & { state: unknown };
 type Update<Stored> = (change: Change<Stored>) => Promise<Stored | undefined>;
 
-/** What a reconcile leaves behind. */
+/** The scheduling fields that a reconcile stores when it releases its lease. */
 export interface Outcome {
   dueAt?: number;
   auditAt?: number;
   audited?: boolean;
   failed?: boolean;
-  /** It waits for the API budget, so its next run must not do an audit of its own. */
+  /** The record waits for a rate-limit slot, so its next run must not start an audit. */
   paced?: boolean;
   transient?: boolean;
   /** The record is finished with: keep it as a tombstone until then. */
@@ -26,8 +26,8 @@ export function markDue<Stored extends Scheduled>(record: Stored, now: number): 
 }
 
 /**
- * Audits that fall due within one sweep go together, at the time of the first. A record's first
- * audit is never early, and one that misses its group goes with the next sweep's.
+ * An audit may run up to one sweep early, so that audits that are due close together share their
+ * reads. A record's first audit is never early, and an audit that misses its batch joins the next.
  */
 export function isAuditDue(
   { auditAt, audited }: Scheduled,
@@ -52,8 +52,8 @@ export class Lease<Stored extends Leasable> {
   }
 
   /**
-   * Undefined when there is nothing to do, or another holds it: that one looks for newer work when
-   * it lets go. `afterCrash` is stored in the same write, so that a second crash cannot lose it.
+   * Undefined when nothing is due, or when another run has the lease and will look for newer work
+   * on release. The edits of `afterCrash` are stored with the lease, so a second crash keeps them.
    */
   static async take<K extends WorkKey>(
     ledger: Ledger,

@@ -32,7 +32,7 @@ export class Ledger {
   readonly #partition: string;
   readonly #lastSeen = new Map<string, Item | undefined>();
 
-  /** Besides each cluster, each shared or adopted load balancer and each account and region has a partition. */
+  /** There is a partition for each cluster, shared or adopted load balancer, and account-region. */
   constructor(table: Table, name: string, kind: Partition = 'cluster') {
     this.table = table;
     this.#partition = `${kind}#${name}`;
@@ -104,7 +104,7 @@ export class Ledger {
 function toItem(record: object): Item {
   const { dueAt, auditAt, expiresAt } = record as Partial<Scheduled>;
   const audit = auditAt === undefined ? undefined : AUDIT_OFFSET + auditAt;
-  // Taking a lease leaves it as it is: the index is not rewritten, and a dead holder's work stays due.
+  // A lease leaves `wakeAt` alone: the index is not rewritten, and a crashed run's work stays due.
   const wakeAt = dueAt ?? audit;
   return {
     revision: randomUUID(),

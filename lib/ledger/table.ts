@@ -23,6 +23,6 @@ export interface Table {
     expected: string | undefined,
     item: Item | undefined,
   ): Promise<boolean>;
-  /** From an index that lags: candidates only, earliest first. */
+  /** The keys due in this range, earliest first. The index lags, so they are only candidates. */
   waking(partition: string, from: number, to: number): Promise<{ key: string; wakeAt: number }[]>;
 }

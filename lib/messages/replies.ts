@@ -26,7 +26,7 @@ const serviceReplySchema = z.object({
   hostname: z.string().nullable().optional(),
   /** Absent: the condition is removed. */
   condition: conditionSchema.optional(),
-  /** UIDs of the gated pods whose targets are healthy. Absent: this Service holds no pod back. */
+  /** UIDs of the gated pods whose targets are healthy. Absent: this Service gates no pod. */
   healthyPods: z.array(uidSchema).optional(),
   /** An earlier controller's readiness gates, to be opened as Fairlead's own is. */
   inheritedGates: z.array(z.string()).optional(),

@@ -32,7 +32,7 @@ export const serviceSnapshotSchema = z.object({
   allocateLoadBalancerNodePorts: z.boolean().optional(),
   finalizers: z.array(z.string()),
   deleting: z.boolean(),
-  /** It is no LoadBalancer, and still shows Fairlead's condition. */
+  /** The Service is no longer of type LoadBalancer, but still shows Fairlead's condition. */
   leftMarked: z.boolean().optional(),
   /** The hostnames (or addresses) in `status.loadBalancer.ingress`. */
   hostnames: z.array(z.string()),

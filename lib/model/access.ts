@@ -5,7 +5,7 @@ import type { RequiredAccess } from './records.js';
 import type { Blueprint, ListenerSpec, Protocol, Security } from './spec.js';
 import type { Selection, WantedTarget } from './targets.js';
 
-/** Stands for the cluster's backend group, whose ID a Service learns only from the answer. */
+/** Stands for the cluster's backend group, whose ID comes with the answer to a claim. */
 export const BACKEND = 'backend';
 
 export const NO_ACCESS: RequiredAccess = { backend: false, grants: [] };
@@ -18,7 +18,7 @@ export interface AccessRule {
   source: string;
 }
 
-/** Claims hold grants as text, which makes them sets. */
+/** Claims store required rules as text, so that they can be compared as sets. */
 export function formatRule({ group, protocol, port, source }: AccessRule): string {
   return `${group} ${protocol} ${port} ${source}`;
 }
@@ -75,12 +75,12 @@ function sources(blueprint: Blueprint, listener: ListenerSpec): [string[], strin
   return [traffic, subnets];
 }
 
-/** The address ranges from which the targets of a load balancer without groups admit traffic. */
+/** The CIDRs that targets admit when the load balancer has no security group. */
 export function trafficRanges(blueprint: Blueprint): string[] {
   return blueprint.spec.listeners.flatMap((each) => sources(blueprint, each)[0]).filter(isCidr);
 }
 
-/** What one target needs: the traffic, and the health check. */
+/** The rules that one target requires, for traffic and for the health check. */
 export function rulesFor(
   blueprint: Blueprint,
   listener: ListenerSpec,
@@ -104,30 +104,30 @@ export function rulesFor(
 }
 
 export function requiredAccess(blueprint: Blueprint, { byPort }: Selection): RequiredAccess {
-  const grants = blueprint.spec.listeners.flatMap((listener) => {
+  const rules = blueprint.spec.listeners.flatMap((listener) => {
     const targets = byPort.get(listener.port) ?? [];
     const kinds = new Map(targets.map((target) => [`${target.group} ${target.port}`, target]));
     return [...kinds.values()].flatMap((target) => rulesFor(blueprint, listener, target));
   });
-  return { backend: usesBackend(blueprint), grants: sortedSet(grants) };
+  return { backend: usesBackend(blueprint), grants: sortedSet(rules) };
 }
 
-/** Groups and listeners change one after the other, so for a moment either group may use either's ports. */
+/** Security groups and listeners change in turn, so each source needs the other's ports too. */
 export function accessDuringSwap(
-  [from, held]: [Blueprint, RequiredAccess],
+  [from, current]: [Blueprint, RequiredAccess],
   [to, wanted]: [Blueprint, RequiredAccess],
 ): RequiredAccess {
   const [before, after] = [sourceGroup(from), sourceGroup(to)];
   if (!before || !after || before === after) return NO_ACCESS;
   const admitting = (source: string) => (text: string) =>
     formatRule({ ...parseRule(text), source });
-  const grants = [...held.grants.map(admitting(after)), ...wanted.grants.map(admitting(before))];
-  return { backend: after === BACKEND, grants: sortedSet(grants) };
+  const rules = [...current.grants.map(admitting(after)), ...wanted.grants.map(admitting(before))];
+  return { backend: after === BACKEND, grants: sortedSet(rules) };
 }
 
-/** Those of `grants` that the blueprint would still need, had it targets in their groups. */
-export function stillAllowed(blueprint: Blueprint, grants: string[]): string[] {
-  return grants.filter((text) => {
+/** The `rules` that the blueprint would require if it had targets in their security groups. */
+export function stillAllowed(blueprint: Blueprint, rules: string[]): string[] {
+  return rules.filter((text) => {
     const { group, port } = parseRule(text);
     return blueprint.spec.listeners.some((listener) => {
       const fits = blueprint.spec.targetType === 'ip' || listener.targetGroup.port === port;

@@ -24,11 +24,11 @@ export function balancerOf({ blueprint, resources, view }: Stack): Balancer | un
   return classic ? { kind: 'classic', name, hostname } : { kind: 'nlb', arn: id, name, hostname };
 }
 
-/** False only once it is certain that the stack has no load balancer, or no listener on a shared one. */
+/** False only when the stack certainly has no load balancer, or no listener on a shared NLB. */
 export function mayHaveBalancer({ view, unsure, resources, blueprint }: Stack): boolean {
-  const { host } = blueprint.spec;
-  const onRecord = resources.some(({ kind }) => kind === (host ? 'listener' : 'loadBalancer'));
-  const seen = host ? view.listeners.length > 0 : view.loadBalancer !== undefined;
+  const { host: shared } = blueprint.spec;
+  const onRecord = resources.some(({ kind }) => kind === (shared ? 'listener' : 'loadBalancer'));
+  const seen = shared ? view.listeners.length > 0 : view.loadBalancer !== undefined;
   return seen || (unsure === true && onRecord);
 }
 

@@ -16,39 +16,40 @@ import { buildShared } from './spec/shared.js';
 import type { Blueprint, Checked, DefaultsProfile, LoadBalancerSpec } from './spec.js';
 
 export interface BuildOptions {
-  row: DefaultsProfile;
+  profile: DefaultsProfile;
   settings: ClusterSettings;
   /** The live load balancer, if there is one. */
   existing?: Blueprint;
-  /** The NLB that `spec.host` names. Without it, such a spec and its warnings are provisional. */
-  host?: SharedNlb;
+  /** What AWS says of the shared NLB. Without it, a spec on a shared NLB is provisional. */
+  sharedNlb?: SharedNlb;
 }
 
 /** What a Service asks for, or everything that is wrong with it. */
 export function buildSpec(
   service: ServiceSnapshot,
-  { row: given, settings, existing, host }: BuildOptions,
+  { profile: given, settings, existing, sharedNlb }: BuildOptions,
 ): Checked<LoadBalancerSpec> {
   const kind = kindOf(service, given);
-  const row = kind === 'shared' && given === 'ccm-classic' ? 'ccm-nlb' : given;
+  const profile = kind === 'shared' && given === 'ccm-classic' ? 'ccm-nlb' : given;
   const findings = new Findings();
-  const annotations = new Annotations(service.annotations, row, kind, findings);
-  const context: Context = { service, row, kind, settings, existing, annotations, findings };
+  const annotations = new Annotations(service.annotations, profile, kind, findings);
+  const context: Context = { service, profile, kind, settings, existing, annotations, findings };
   warnOfUnusedFields(context);
   checkRegions(context);
 
-  const shape = { nlb: buildNlb, classic: buildClassic, shared: buildShared }[kind](context, host);
+  const buildShape = { nlb: buildNlb, classic: buildClassic, shared: buildShared }[kind];
+  const shape = buildShape(context, sharedNlb);
   return findings.checked<LoadBalancerSpec>({
-    row,
+    row: profile,
     ...shape,
     tags: userTags(context),
     nodeSelector: nodeSelector(context, shape.targetType),
   });
 }
 
-function kindOf({ annotations }: ServiceSnapshot, row: DefaultsProfile): BalancerKind {
+function kindOf({ annotations }: ServiceSnapshot, profile: DefaultsProfile): BalancerKind {
   if (namesSharedNlb(annotations)) return 'shared';
-  return row === 'ccm-classic' ? 'classic' : 'nlb';
+  return profile === 'ccm-classic' ? 'classic' : 'nlb';
 }
 
 function buildNlb(context: Context): Shape {
@@ -74,7 +75,7 @@ function buildNlb(context: Context): Shape {
 }
 
 function checkRegions({ annotations, settings }: Context): void {
-  for (const annotation of [OWNERSHIP.adopt, OWNERSHIP.host, OWNERSHIP.hostAlias]) {
+  for (const annotation of [OWNERSHIP.adopt, OWNERSHIP.sharedNlb, OWNERSHIP.alibabaId]) {
     const arn = annotations.get(annotation);
     const region = typeof arn === 'string' ? arn.split(':')[3] : undefined;
     if (!region || !settings.region || region === settings.region) continue;

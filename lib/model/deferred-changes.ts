@@ -18,11 +18,11 @@ import type {
   Security,
 } from './spec.js';
 
-/** Held only together with the placement, since which subnets are meant takes AWS to say. */
+/** Deferred along with the placement, since only AWS can say which subnets the Service means. */
 export const SUBNETS = 'the subnets';
 
-const ONE_GROUP = / of the target group of port \d+$/;
-const EVERY_GROUP = ' of every target group';
+const ONE_TARGET_GROUP = / of the target group of port \d+$/;
+const EVERY_TARGET_GROUP = ' of every target group';
 
 interface Field {
   get(): unknown;
@@ -138,7 +138,7 @@ export function findDeferredChanges(
     return Object.keys(own);
   });
   const [has, wants] = [live.security.mode, wanted.security.mode];
-  // The user's own groups were kept in step by both controllers, and none can be added to an NLB without.
+  // Both old controllers applied the user's security groups, and an NLB with none can gain none.
   const skipped = [
     SUBNETS,
     ...(has === 'none' || (has === 'supplied' && wants === has) ? ['the security group'] : []),
@@ -154,11 +154,11 @@ export function findDeferredChanges(
   return generalised(found, ports.length);
 }
 
-/** An attribute that is held alike on every port is held on ports that come later, too. */
+/** An attribute that is deferred alike on every port is also deferred on ports added later. */
 function generalised(found: DeferredChange[], ports: number): DeferredChange[] {
   const general = found.map((each) => ({
     ...each,
-    field: each.field.replace(ONE_GROUP, EVERY_GROUP),
+    field: each.field.replace(ONE_TARGET_GROUP, EVERY_TARGET_GROUP),
   }));
   return general.flatMap((each, index) => {
     const alike = general.filter((other) => sameValue(other, each));
@@ -167,34 +167,34 @@ function generalised(found: DeferredChange[], ports: number): DeferredChange[] {
   });
 }
 
-function perPort(holdback: DeferredChange, { listeners }: LoadBalancerSpec): DeferredChange[] {
-  if (!holdback.field.endsWith(EVERY_GROUP)) return [holdback];
+function perPort(change: DeferredChange, { listeners }: LoadBalancerSpec): DeferredChange[] {
+  if (!change.field.endsWith(EVERY_TARGET_GROUP)) return [change];
   return listeners.map(({ port }) => ({
-    ...holdback,
-    field: holdback.field.replace(EVERY_GROUP, ` of the target group of port ${port}`),
+    ...change,
+    field: change.field.replace(EVERY_TARGET_GROUP, ` of the target group of port ${port}`),
   }));
 }
 
-/** Returns the spec with the live values in it, and the holdbacks that still stand. */
+/** Returns the spec with the live values in it, and the deferred changes that still apply. */
 export function deferChanges(
   wanted: LoadBalancerSpec,
-  heldBack: DeferredChange[],
+  changes: DeferredChange[],
   service: ServiceSnapshot,
 ): { spec: LoadBalancerSpec; deferred: DeferredChange[] } {
   // Through JSON, since listeners may share one health check or one map of attributes.
   const spec: LoadBalancerSpec = JSON.parse(JSON.stringify(wanted));
-  const heldKeys = (where: string): string[] =>
-    heldBack
+  const deferredKeys = (where: string): string[] =>
+    changes
       .flatMap((each) => perPort(each, spec))
       .flatMap(({ field }) =>
         field.endsWith(` of ${where}`) ? field.slice(0, -where.length - 4) : [],
       );
-  const fields = fieldsOf(spec, service, heldKeys);
-  const stillAsked = (holdback: DeferredChange): DeferredChange[] =>
-    perPort(holdback, spec).filter(
+  const fields = fieldsOf(spec, service, deferredKeys);
+  const stillAsked = (change: DeferredChange): DeferredChange[] =>
+    perPort(change, spec).filter(
       ({ field, wanted }) => fields.has(field) && sameValue(fields.get(field)?.get(), wanted),
     );
-  const deferred = heldBack.filter((each) => stillAsked(each).length > 0);
+  const deferred = changes.filter((each) => stillAsked(each).length > 0);
   for (const { field, live } of deferred.flatMap(stillAsked))
     fields.get(field)?.set(structuredClone(live));
   return { spec: JSON.parse(JSON.stringify(spec)), deferred };
@@ -202,11 +202,11 @@ export function deferChanges(
 
 export function withDeferredSubnets(
   placement: Placement,
-  heldBack: DeferredChange[] = [],
+  changes: DeferredChange[] = [],
   live?: Blueprint,
 ): Placement {
-  const held = heldBack.some(({ field }) => field === SUBNETS);
-  return held && live ? { ...placement, subnets: live.placement.subnets } : placement;
+  const deferred = changes.some(({ field }) => field === SUBNETS);
+  return deferred && live ? { ...placement, subnets: live.placement.subnets } : placement;
 }
 
 export function describeDeferred({ field, wanted, live }: DeferredChange): string {

@@ -14,13 +14,14 @@ import type {
 } from './spec.js';
 
 export interface Clues {
-  row: DefaultsProfile;
-  host?: string;
+  profile: DefaultsProfile;
+  sharedArn?: string;
   ports: ServicePort[];
   backendIds: string[];
 }
 
-function inferSecurity({ loadBalancer, frontend }: Observed, { row, backendIds }: Clues): Security {
+function inferSecurity({ loadBalancer, frontend }: Observed, clues: Clues): Security {
+  const { profile, backendIds } = clues;
   const attached = loadBalancer?.securityGroups ?? [];
   if (attached.length === 0) return { mode: 'none', clients: [], targetsAdmit: 'nothing' };
   const groups = attached.filter((id) => id !== frontend?.id && !backendIds.includes(id));
@@ -28,7 +29,7 @@ function inferSecurity({ loadBalancer, frontend }: Observed, { row, backendIds }
     const extraGroups = groups.length > 0 ? groups : undefined;
     return { mode: 'managed', rules: frontend.rules, extraGroups };
   }
-  const unaided = row === 'lbc' ? 'nothing' : 'first';
+  const unaided = profile === 'lbc' ? 'nothing' : 'first';
   return {
     mode: 'supplied',
     groups,
@@ -36,9 +37,9 @@ function inferSecurity({ loadBalancer, frontend }: Observed, { row, backendIds }
   };
 }
 
-function nlbListeners(view: Observed, ports: ServicePort[]): ListenerSpec[] {
-  return view.listeners.flatMap(({ port, protocol, targetGroupArn, tls, extraCertificates }) => {
-    const group = view.targetGroups.find(({ arn }) => arn === targetGroupArn);
+function nlbListeners({ listeners, targetGroups }: Observed, ports: ServicePort[]): ListenerSpec[] {
+  return listeners.flatMap(({ port, protocol, targetGroupArn, tls, extraCertificates }) => {
+    const group = targetGroups.find(({ arn }) => arn === targetGroupArn);
     if (!group) return [];
     const targetGroup = {
       protocol: group.protocol as Protocol,
@@ -93,20 +94,20 @@ export function standInListeners(classic: ClassicSpec, ports: ServicePort[] = []
   }));
 }
 
-/** Good enough to set precedents and to compare with. Nothing is repaired towards it. */
-export function inferBlueprint(view: Observed, clues: Clues): Blueprint {
-  const live = view.loadBalancer;
-  const security = inferSecurity(view, clues);
-  const classic = view.classic && classicSpec(view.classic);
-  const listeners = classic ? standInListeners(classic) : nlbListeners(view, clues.ports);
-  const group = view.targetGroups.find(({ arn }) =>
-    view.listeners.some((each) => each.targetGroupArn === arn),
+/** An inferred blueprint serves for comparisons and defaults. AWS is never changed to fit it. */
+export function inferBlueprint(observed: Observed, clues: Clues): Blueprint {
+  const live = observed.loadBalancer;
+  const security = inferSecurity(observed, clues);
+  const classic = observed.classic && classicSpec(observed.classic);
+  const listeners = classic ? standInListeners(classic) : nlbListeners(observed, clues.ports);
+  const group = observed.targetGroups.find(({ arn }) =>
+    observed.listeners.some((each) => each.targetGroupArn === arn),
   );
   return {
     spec: {
-      row: clues.row,
+      row: clues.profile,
       classic,
-      host: clues.host,
+      host: clues.sharedArn,
       scheme: live?.scheme ?? 'internal',
       ipAddressType: live?.ipAddressType === 'dualstack' ? 'dualstack' : 'ipv4',
       ipv6SourceNat: live?.ipv6SourceNat ?? false,
@@ -128,8 +129,8 @@ export function inferBlueprint(view: Observed, clues: Clues): Blueprint {
 }
 
 /**
- * The blueprint to compare `wanted` with. In AWS a name or address that was asked for looks just
- * like one that was not, so an inferred blueprint has them only where `wanted` does.
+ * The blueprint to compare `wanted` with. AWS does not say whether a name or address was chosen or
+ * assigned, so an inferred blueprint has them only where `wanted` does.
  */
 export function comparableTo({ blueprint, inferred, view }: Stack, wanted: Blueprint): Blueprint {
   if (!inferred) return blueprint;
@@ -149,21 +150,21 @@ export function comparableTo({ blueprint, inferred, view }: Stack, wanted: Bluep
 
 /** The part of Fairlead's existing rules that this load balancer may be relying on. */
 export function inferAccess(
-  view: Observed,
+  observed: Observed,
   rules: Pick<TargetRule, 'group' | 'rule'>[],
   backendIds: string[],
 ): RequiredAccess {
-  if (!view.loadBalancer) return { backend: false, grants: [] };
-  const attached = view.loadBalancer.securityGroups;
+  if (!observed.loadBalancer) return { backend: false, grants: [] };
+  const attached = observed.loadBalancer.securityGroups;
   const ports = new Set([
-    ...(view.classic?.listeners.map(({ instancePort }) => instancePort) ?? []),
-    ...(view.classic?.healthCheck ? [classicHealthPort(view.classic.healthCheck)] : []),
-    ...view.targetGroups.flatMap(({ port, targetType, targets, healthCheck }) => [
+    ...(observed.classic?.listeners.map(({ instancePort }) => instancePort) ?? []),
+    ...(observed.classic?.healthCheck ? [classicHealthPort(observed.classic.healthCheck)] : []),
+    ...observed.targetGroups.flatMap(({ port, targetType, targets, healthCheck }) => [
       ...(targetType === 'instance' ? [port] : targets.map((target) => target.port)),
       ...(healthCheck.port === 'traffic-port' ? [] : [healthCheck.port]),
     ]),
   ]);
-  const grants = rules
+  const reliedOn = rules
     .filter(({ rule }) =>
       attached.length === 0 ? isCidr(rule.source) : attached.includes(rule.source),
     )
@@ -173,5 +174,5 @@ export function inferAccess(
         .filter((port) => rule.fromPort <= port && port <= rule.toPort)
         .map((port) => formatRule({ group, protocol: rule.protocol, port, source }));
     });
-  return { backend: attached.some((id) => backendIds.includes(id)), grants: sortedSet(grants) };
+  return { backend: attached.some((id) => backendIds.includes(id)), grants: sortedSet(reliedOn) };
 }

@@ -14,7 +14,7 @@ export function loadBalancerName(owner: StackIdentity, spec: LoadBalancerSpec): 
   return spec.name ?? nameFor(owner, 'load-balancer');
 }
 
-/** Changes with whatever cannot be edited. Pods register with their own ports, so theirs is left out. */
+/** Hashes every setting that AWS cannot edit, except a pod port: each pod registers its own. */
 export function targetGroupName(
   owner: StackIdentity,
   { targetType, targetFamily }: LoadBalancerSpec,
@@ -33,7 +33,7 @@ export function backendGroupName({ deployment, cluster }: ClusterIdentity, seria
   return `fl-backend-${cluster}-${hashOf([deployment, cluster, serial]).slice(0, 13)}`;
 }
 
-/** Of a load balancer of either kind, or a target group. */
+/** The name in the ARN of an NLB, a Classic ELB or a target group. */
 export function nameInArn(arn: string): string {
   return arn.split('/').at(isClassicArn(arn) ? -1 : -2) ?? '';
 }

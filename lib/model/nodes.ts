@@ -1,4 +1,4 @@
-/** Which nodes are targets. The rules are the same in every row. */
+/** Which nodes are targets. The rules are the same in every defaults profile. */
 
 import type { ClusterSettings } from '../config/settings.js';
 import type { NodeSnapshot } from '../messages/snapshots.js';
@@ -37,7 +37,8 @@ export function nodeInstancesOf(
   earlier: NodeInstance[],
   settings: ClusterSettings,
 ): NodeInstance[] {
-  const onceReady = new Set(earlier.filter((m) => m.health !== 'joining').map((m) => m.instanceId));
+  const joined = earlier.filter(({ health }) => health !== 'joining');
+  const onceReady = new Set(joined.map(({ instanceId }) => instanceId));
   return nodes.flatMap((node): NodeInstance | [] => {
     const instanceId = instanceIdOf(node);
     const facts = instanceId === undefined ? undefined : instances[instanceId];
@@ -51,17 +52,17 @@ export function nodeInstancesOf(
 }
 
 /**
- * The brake. When most nodes go NotReady together, the control plane is a likelier cause than the
- * nodes, so they stay targets and the load balancer's own health checks decide.
+ * When most nodes go NotReady together, the control plane is a likelier cause than the nodes, so
+ * they stay targets and the load balancer's own health checks decide.
  */
-export function mostAreLost(members: NodeInstance[]): boolean {
+export function mostAreLost(instances: NodeInstance[]): boolean {
   const count = (health: NodeInstance['health']): number =>
-    members.filter((member) => member.health === health).length;
+    instances.filter((node) => node.health === health).length;
   return count('lost') > count('ready');
 }
 
 /** Of an interface's security groups, the one that gets Fairlead's rules. */
-export function chooseTargetGroup(
+export function chooseSecurityGroup(
   attached: string[],
   tagsOf: (groupId: string) => Tags | undefined,
   settings: ClusterSettings,

@@ -27,7 +27,7 @@ export interface ObservedFrontend {
   id: string;
   name: string;
   rules: IngressRule[];
-  /** It has no outbound rule at all. */
+  /** The security group has no outbound rule at all. */
   shut?: boolean;
   tags: Tags;
 }
@@ -52,9 +52,9 @@ export interface ObservedListener {
   arn: string;
   port: number;
   protocol: string;
-  /** Absent unless exactly one group gets its traffic. */
+  /** Absent unless exactly one target group gets the listener's traffic. */
   targetGroupArn?: string;
-  /** A group of weight 0: it is health-checked, and gets no traffic. */
+  /** A target group of weight 0: it is health-checked, and gets no traffic. */
   standbyArn?: string;
   tls?: { certificate: string; policy: string; alpn: string };
   extraCertificates: string[];
@@ -92,7 +92,7 @@ export interface ObservedTargetGroup extends TargetSet {
 
 export interface Observed {
   frontend?: ObservedFrontend;
-  /** For a stack on an NLB made elsewhere, that NLB; `listeners` then holds only the stack's own. */
+  /** For a stack on a shared NLB, that NLB. `listeners` then has only the stack's own. */
   loadBalancer?: ObservedLoadBalancer;
   classic?: ObservedClassic;
   listeners: ObservedListener[];

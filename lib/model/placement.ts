@@ -18,7 +18,7 @@ export interface Questions {
   vpcCidrs: boolean;
 }
 
-/** The facts that `place` will look at: those that the live load balancer has not settled. */
+/** The facts that `place` needs from AWS, beyond those that the live blueprint already has. */
 export function questionsFor(request: Request): Questions {
   const discovers = !request.spec.network.subnets && !keptSubnets(request);
   return {

@@ -9,43 +9,43 @@ const CCM = 'cloud-provider-aws';
 const LBC = 'aws-load-balancer-controller';
 
 export interface ProfileMatch {
-  row: DefaultsProfile;
-  /** What the cluster's `replaces` must hold. */
-  needs: Controller[];
+  profile: DefaultsProfile;
+  /** The controllers that the cluster's `replaces` must list. */
+  requires: Controller[];
 }
 
 const CLASSES = new Map<string, ProfileMatch>([
-  ['fairlead.dev/nlb', { row: 'fairlead', needs: [] }],
-  ['service.k8s.aws/nlb', { row: 'lbc', needs: [LBC] }],
-  ['alibabacloud.com/nlb', { row: 'alibaba', needs: ['alibaba-nlb'] }],
+  ['fairlead.dev/nlb', { profile: 'fairlead', requires: [] }],
+  ['service.k8s.aws/nlb', { profile: 'lbc', requires: [LBC] }],
+  ['alibabacloud.com/nlb', { profile: 'alibaba', requires: ['alibaba-nlb'] }],
 ]);
 
 type Claimable = Pick<ServiceSnapshot, 'type' | 'loadBalancerClass' | 'annotations'>;
 
-/** The row whose defaults a Service gets, or undefined if it is not Fairlead's to serve. */
+/** A Service's defaults profile, or undefined if the Service is not Fairlead's to serve. */
 export function matchProfile(
   service: Claimable,
   settings: Pick<ClusterSettings, 'replaces'>,
 ): DefaultsProfile | undefined {
   const match = candidateProfile(service);
-  return match?.needs.every((controller) => settings.replaces.includes(controller))
-    ? match.row
+  return match?.requires.every((controller) => settings.replaces.includes(controller))
+    ? match.profile
     : undefined;
 }
 
-/** The row that a Service would have in a cluster that replaces every controller. */
+/** The defaults profile that a Service would have in a cluster that replaces every controller. */
 export function candidateProfile(service: Claimable): ProfileMatch | undefined {
   if (service.type !== 'LoadBalancer') return undefined;
   const { loadBalancerClass, annotations } = service;
   // A malformed value claims the Service too, so that its owner is told.
   const adopts = Boolean(readOne(annotations, OWNERSHIP.adopt));
   const match = loadBalancerClass ? CLASSES.get(loadBalancerClass) : classless(annotations, adopts);
-  return match && adopts ? { row: match.row, needs: [] } : match;
+  return match && adopts ? { profile: match.profile, requires: [] } : match;
 }
 
 /** Whether the Service asks for a shared NLB, with a valid ARN or not. */
 export function namesSharedNlb(annotations: Record<string, string>): boolean {
-  return [OWNERSHIP.host, OWNERSHIP.hostAlias].some(
+  return [OWNERSHIP.sharedNlb, OWNERSHIP.alibabaId].some(
     (annotation) => readOne(annotations, annotation) !== undefined,
   );
 }
@@ -53,24 +53,24 @@ export function namesSharedNlb(annotations: Record<string, string>): boolean {
 function classless(annotations: Record<string, string>, adopts: boolean): ProfileMatch | undefined {
   const written = rawText(annotations, GENERAL.type);
   const type = readOne(annotations, GENERAL.type);
-  if (type === 'nlb') return { row: 'ccm-nlb', needs: [CCM] };
+  if (type === 'nlb') return { profile: 'ccm-nlb', requires: [CCM] };
   if (type !== 'nlb-ip' && type !== 'external') {
-    return { row: namesSharedNlb(annotations) ? 'ccm-nlb' : 'ccm-classic', needs: [CCM] };
+    return { profile: namesSharedNlb(annotations) ? 'ccm-nlb' : 'ccm-classic', requires: [CCM] };
   }
   if (type === 'external' && readOne(annotations, TARGETS.type) === undefined) {
-    return adopts ? { row: 'ccm-nlb', needs: [] } : undefined;
+    return adopts ? { profile: 'ccm-nlb', requires: [] } : undefined;
   }
-  // A running cloud-provider-aws stands back only for the exact spelling.
-  return { row: 'lbc', needs: written === type ? [LBC] : [LBC, CCM] };
+  // cloud-provider-aws ignores the Service only if the type is spelt exactly so.
+  return { profile: 'lbc', requires: written === type ? [LBC] : [LBC, CCM] };
 }
 
-/** The row that the Service's own type and class would give, `adopt` aside. */
+/** The defaults profile that the Service's type and class would give without `adopt`. */
 function unadoptedProfile(service: Claimable): ProfileMatch | undefined {
   const { [keyOf(OWNERSHIP.adopt)]: _, ...annotations } = service.annotations;
   return candidateProfile({ ...service, annotations });
 }
 
-/** The recorded row stands, except that a Classic ELB's Service can ask to become an NLB's. */
+/** The recorded profile stays, except that a Service with a Classic ELB can ask for an NLB. */
 export function profileFor(
   service: Claimable,
   settings: Pick<ClusterSettings, 'replaces'>,
@@ -78,7 +78,7 @@ export function profileFor(
 ): DefaultsProfile | undefined {
   const match = matchProfile(service, settings);
   if (recorded !== 'ccm-classic') return recorded ?? match;
-  return (match && unadoptedProfile(service)?.row) ?? recorded;
+  return (match && unadoptedProfile(service)?.profile) ?? recorded;
 }
 
 /** `adopt` claims a Service even from a controller that is still at work on it. */
@@ -87,7 +87,7 @@ export function oldControllerStillServes(
   { replaces }: Pick<ClusterSettings, 'replaces'>,
 ): Problem[] {
   const [controller] =
-    unadoptedProfile(service)?.needs.filter((each) => !replaces.includes(each)) ?? [];
+    unadoptedProfile(service)?.requires.filter((each) => !replaces.includes(each)) ?? [];
   if (!controller) return [];
   const remedy =
     controller === CCM

@@ -19,7 +19,7 @@ export interface Scheduled {
   lease?: { owner: string; since: number; until: number };
   /** Every reconcile since then has failed. */
   failingSince?: number;
-  /** The same for trouble that usually passes, which a standing refusal must not make look old. */
+  /** Like `failingSince`, for transient errors only, so that an older refusal does not count. */
   passingSince?: number;
   /** Epoch milliseconds after which DynamoDB may drop the record. */
   expiresAt?: number;
@@ -27,7 +27,7 @@ export interface Scheduled {
 
 /** Something created in AWS, or about to be. It is recorded before the create call. */
 export interface Resource {
-  /** A listener, named by its port, is on record only when its load balancer is another's. */
+  /** A listener is named by its port, and is on record only when it is on a shared NLB. */
   kind: 'loadBalancer' | 'listener' | 'targetGroup' | 'securityGroup';
   name: string;
   classic?: boolean;
@@ -35,9 +35,9 @@ export interface Resource {
   id?: string;
   /** When `id` was learnt, or the resource was adopted. */
   foundAt?: number;
-  /** Its tags have been read back: a create can return another owner's resource. */
+  /** Its tags have been checked, since a create can return another owner's resource. */
   verified?: boolean;
-  /** A create of unknown outcome may land until then, so the name is watched that long. */
+  /** A create of unknown outcome may take effect until then, so the name stays on record. */
   openUntil?: number;
   /** A security group that was handed over for deletion. It is never used again. */
   retired?: boolean;
@@ -68,7 +68,7 @@ export interface InheritedRule extends Pick<TargetRule, 'group' | 'rule'> {
   id: string;
   /** Other load balancers of the old controller may rely on it too. */
   shared?: boolean;
-  /** Other bindings may need it, so it goes back to their controller and is never revoked. */
+  /** Other TargetGroupBindings may need the rule, so it is handed back and never revoked. */
   lent?: boolean;
 }
 
@@ -82,7 +82,7 @@ export interface DeferredChange {
 export interface Adoption {
   from: 'cloud-provider-aws' | 'aws-load-balancer-controller' | 'fairlead';
   life: number;
-  /** Absent until the load balancer has been compared with a valid Service. */
+  /** The deferred changes. Absent until the load balancer is compared with a valid Service. */
   heldBack?: DeferredChange[];
   /** The old controller's readiness gates, which Fairlead now opens. */
   gates: string[];
@@ -99,9 +99,10 @@ export interface AdopterRecord extends ServiceAddress {
   expiresAt: number;
 }
 
-/** Access that a load balancer needs. See `grants.ts` for the form of a grant. */
+/** What a load balancer requires: the backend group, and rules on its targets' security groups. */
 export interface RequiredAccess {
   backend: boolean;
+  /** The required rules, as `formatRule` writes them. */
   grants: string[];
 }
 
@@ -113,44 +114,45 @@ export interface Stack {
   /** Part of every name, and never reused within a record. */
   life: number;
   readonly phase: 'serving' | 'incoming' | 'outgoing' | 'removing' | 'retained';
-  /** The last good one. */
+  /** The last valid blueprint. */
   blueprint: Blueprint;
-  /** The blueprint was worked out from AWS after a resync. The Service's next valid one ends that. */
+  /** The blueprint was inferred from AWS, and lasts until the Service yields a valid one. */
   inferred?: boolean;
   resources: Resource[];
+  /** What was observed in AWS. */
   view: Observed;
-  /** Its part of the Service's claim. It shrinks only once AWS matches the blueprint. */
+  /** The access that this stack has claimed. It shrinks only once AWS matches the blueprint. */
   held: RequiredAccess;
   /** The user's tag keys that may have been set. */
   tagKeys: string[];
   /** Frontend groups made so far. */
   frontends: number;
-  /** The view may be wrong: nothing is revoked or retired until AWS has been read again. */
+  /** `view` may be stale: nothing is revoked or retired until AWS has been read again. */
   readonly unsure?: boolean;
   /** Names of resources whose tags no longer say that they are Fairlead's. */
   disowned?: string[];
-  /** The view came from a read, and AWS has not been brought in line with the blueprint since. */
+  /** `view` came from a read, and AWS has not been brought in line with the blueprint since. */
   readonly drifted?: boolean;
   /** Its hostname has been sent to the Service. */
   readonly published?: boolean;
   /** AWS refused to delete the load balancer, so it serves on. */
   readonly blocked?: boolean;
-  /** It is on record, and not all of it bears Fairlead's tags yet. */
+  /** Adoption is under way: some of the stack's resources do not have Fairlead's tags yet. */
   adopting?: boolean;
   /** When its adoption wrote the last tag. */
   taggedAt?: number;
-  /** The retained stack that it was taken from, until that one's record has let go. */
+  /** The retained stack that this one was adopted from, until the old record has dropped it. */
   takenFrom?: StackAddress;
-  /** On a retained stack: who is taking it. Once `done`, it is this record's no more. */
+  /** On a retained stack: the Service that is adopting it, and owns it once `done`. */
   readonly takenBy?: ServiceAddress & { done?: boolean };
-  /** The old controller's rules on node groups, which go once nothing rests on them. */
+  /** The old controller's rules on node security groups, revoked once nothing relies on them. */
   inheritedRules?: InheritedRule[];
   formerName?: string;
   /** The weights of prefix lists that its rules may still name. */
   listWeights?: Placement['prefixLists'];
   /** When targets last began to drain. Their rules stay until that is over. */
   deregisteredAt?: number;
-  /** By grant. */
+  /** When each required rule's last target will have drained. */
   drainingUntil?: Record<string, number>;
   /** A change of subnets is under way, and its next call must wait until then. */
   subnetsSettleAt?: number;
@@ -172,6 +174,7 @@ export interface AddressFacts {
 }
 
 export interface ServiceState {
+  /** The Service's defaults profile. */
   row?: DefaultsProfile;
   lives: number;
   stacks: Stack[];
@@ -182,9 +185,9 @@ export interface ServiceState {
   outageAnnounced?: boolean;
   retain?: boolean;
   adoption?: Adoption;
-  /** Ports of shared NLBs that it holds, or is about to claim. */
+  /** The ports that the Service has reserved, or is about to. `host` is the shared NLB's ARN. */
   ports?: { host: string; port: number }[];
-  /** Its place in the queue for the account's API budget. */
+  /** The Service's rate-limit slot. `lane` is the slot's bucket. */
   turn?: { lane: string; at: number };
   /** Since when most of its registered pods have been unready. */
   unreadySince?: number;
@@ -200,18 +203,18 @@ export interface ServiceState {
   addresses: Record<string, AddressFacts>;
   /** What the last audit found and was not allowed to repair. */
   drift?: string[];
-  /** An audit found AWS too lately written to read. Edits wait until it has been made. */
+  /** An audit was put off because a recent write might not show in reads. Edits wait for it. */
   auditWaits?: boolean;
   healthCheckAt?: number;
   /** A hash of what is waiting for health, and since when. */
   healthWait?: { on: string; since: number };
   /** Why a readiness gate cannot open, as of the last health check. */
   gateProblem?: string;
-  /** Hashes of the standing warnings, which have had their Event. */
+  /** Hashes of the current warnings, each of which has had its Event. */
   warned: string[];
   /** The first few of them in full, for `fairlead explain`. */
   warnings?: Problem[];
-  /** The last repair of a shared rule that has had its Event. */
+  /** The last repair of a node or pod rule that has had its Event. */
   repairSeen?: number;
   reply?: ServiceReply;
   sentVersion?: number;
@@ -233,7 +236,7 @@ export interface ServiceRecord extends Scheduled {
   gone?: boolean;
   /** Since when inventories have not listed it. */
   absentSince?: number;
-  /** Absent together with too many others: only an operator may let it go. */
+  /** Too many Services vanished with this one, so only an operator may allow its deletion. */
   deletionHeld?: boolean;
   found?: Found;
   state: ServiceState;
@@ -245,7 +248,7 @@ export interface InstanceFacts {
   /** The security group that gets the rules; `problem` says why there is none. */
   group?: string;
   problem?: string;
-  /** All its interfaces have that group, and none is a trunk for pods with groups of their own. */
+  /** All its interfaces have `group`, and none is a trunk for per-pod security groups. */
   uniform?: boolean;
 }
 
@@ -261,7 +264,7 @@ export interface NodesRecord extends Scheduled {
     instances: Record<string, InstanceFacts>;
     emptySince?: number;
     settingsHash?: string;
-    /** The hash of the members that every Service has been woken for. */
+    /** The hash of the node instances that every Service has been woken for. */
     announced?: string;
   };
 }
@@ -277,7 +280,7 @@ export interface NodeInstance extends Omit<InstanceFacts, 'running'> {
   health: 'ready' | 'lost' | 'joining';
 }
 
-/** The nodes as Services see them, written under the lease on the nodes record. */
+/** `members` are the node instances. They are written under the lease on the nodes record. */
 export interface NodeInstancesRecord {
   members: NodeInstance[];
   warnings: Problem[];
@@ -289,18 +292,18 @@ export interface NodeInstancesRecord {
 
 export interface ClaimRecord extends RequiredAccess {
   revision: number;
-  /** The revision that the shared key last dealt with. The fields below are its answer. */
+  /** The last revision that the `shared` key's reconcile answered, in the fields below. */
   answered?: number;
   granted: string[];
   backendId?: string;
   refusal?: Problem;
   /** The backend group that was retired because this claim was its last. */
   lastUserOf?: string;
-  /** The last hand edit of something that it rests on. */
+  /** The last repair of a manual change to a rule or security group that the claim relies on. */
   repaired?: { at: number; message: string };
 }
 
-/** A rule on a node's or pod's group. Its tags say whether it is Fairlead's or borrowed. */
+/** A rule on a node's or pod's security group. Its tags say if it is Fairlead's or borrowed. */
 export interface TargetRule {
   group: string;
   rule: IngressRule;
@@ -322,9 +325,9 @@ export interface SharedRecord extends Scheduled {
     resources: Resource[];
     rules: TargetRule[];
     lastRetired?: string;
-    /** Rules on these groups could not be revoked. */
+    /** Rules on these security groups could not be revoked. */
     stuck?: { groups: string[]; problem: Problem };
-    /** Claims that by themselves call for every rule, and for the backend group. */
+    /** UIDs of a few claims that together require every rule, and the backend group. */
     witnesses?: string[];
   };
 }
@@ -355,12 +358,13 @@ export interface HealthSummary {
   loadBalancers: number;
   failing: Tally;
   stuck: Tally;
+  /** Services whose deletion waits for an operator. */
   held: Tally;
 }
 
-/** One account and region's API budget. A lane is paced only after AWS has throttled it. */
+/** One account and region's rate limits. A bucket is limited only after AWS has throttled it. */
 export interface BudgetRecord {
-  /** When each lane has room again. */
+  /** When each bucket has room again. */
   lanes: Record<string, number>;
 }
 
@@ -370,7 +374,7 @@ export interface ClusterRecord {
   /** Another cluster is using this one's queue. */
   stranger?: { clusterUid: string; at: number };
   createdAt: number;
-  /** The account, region and VPC in which its resources are. It moves only while there are none. */
+  /** The account, region and VPC of the cluster's resources. It changes only while it has none. */
   site?: string;
   inventory?: { stamp: Stamp; at: number };
   tooManyServices?: number;

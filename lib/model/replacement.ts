@@ -23,14 +23,14 @@ export function replacementOf(live: Blueprint, wanted: Blueprint): Replacement |
       : [
           ...scheme,
           ...change('the name', nameOf(live), nameOf(wanted)),
-          ...groupChange(live, wanted),
+          ...securityGroupChange(live, wanted),
           ...addressChanges(live, wanted),
           ...onlySubnetChange(live, wanted),
         ];
   if (reasons.length === 0) return undefined;
-  const shared = sharedByBoth(live, wanted);
+  const contested = neededByBoth(live, wanted);
   const obstacles = [
-    ...(shared.length > 0 ? [`both load balancers need ${listOf(shared)}`] : []),
+    ...(contested.length > 0 ? [`both load balancers need ${listOf(contested)}`] : []),
     ...(wouldMixClients(live, wanted) ? [MIXED_CLIENTS] : []),
   ];
   return { reasons, ...(obstacles.length > 0 && { cannotOverlap: obstacles.join(', and ') }) };
@@ -45,7 +45,7 @@ function nameOf({ spec }: Blueprint): string {
   return spec.name ?? 'a generated one';
 }
 
-/** Without groups of their own, both are held only by the rules on the same nodes or pods. */
+/** NLBs without security groups rely on rules on the same targets, so their clients get mixed. */
 function wouldMixClients(live: Blueprint, wanted: Blueprint): boolean {
   const [before, after] = [live, wanted].map(({ spec: { security }, placement }) => {
     if (security.mode !== 'none') return undefined;
@@ -69,7 +69,7 @@ function change(what: string, from: string, to: string): string[] {
   return from === to ? [] : [`${what} changes from ${from} to ${to}`];
 }
 
-function groupChange(live: Blueprint, wanted: Blueprint): string[] {
+function securityGroupChange(live: Blueprint, wanted: Blueprint): string[] {
   const [had, wants] = [live, wanted].map(({ spec }) => spec.security.mode !== 'none');
   if (had === wants) return [];
   return [
@@ -94,7 +94,7 @@ function addressChanges(live: Blueprint, wanted: Blueprint): string[] {
   });
 }
 
-function sharedByBoth(live: Blueprint, wanted: Blueprint): string[] {
+function neededByBoth(live: Blueprint, wanted: Blueprint): string[] {
   const taken = new Set(exclusiveTo(live));
   return exclusiveTo(wanted).filter((item) => taken.has(item));
 }

@@ -70,11 +70,11 @@ export interface ListenerSpec {
 }
 
 export type Security =
-  /** Its own frontend group, holding `rules`, and the cluster's backend group. */
+  /** Its own frontend security group, with `rules`, and the cluster's backend group. */
   | { mode: 'managed'; rules: IngressRule[]; extraGroups?: string[] }
-  /** The user's groups, by ID or Name tag as written. `backend` also attaches the backend group. */
+  /** The user's security groups, by ID or Name tag. `backend` also attaches the backend group. */
   | { mode: 'supplied'; groups: string[]; targetsAdmit: 'first' | 'backend' | 'nothing' }
-  /** No group. Targets admit `clients` (CIDRs, or `vpc` for the VPC's own) and the subnets. */
+  /** No security group. Targets admit the subnets and `clients`: CIDRs, or `vpc` for the VPC's. */
   | { mode: 'none'; clients: string[] | 'vpc'; targetsAdmit: 'clients' | 'nothing' };
 
 /** Subnets and addresses as the Service words them. Lists keep the order written. */
@@ -107,13 +107,14 @@ export interface ClassicSpec {
 
 /** What a Service asks for, as far as can be known without AWS. */
 export interface LoadBalancerSpec {
+  /** The defaults profile. */
   row: DefaultsProfile;
   /**
    * Present for a Classic ELB. `listeners` then only says which ports its targets must admit: each
    * is TCP, to its node port, with the health check's port as a number.
    */
   classic?: ClassicSpec;
-  /** The ARN of an NLB made elsewhere, which gets this Service's listeners and is never changed. */
+  /** The ARN of a shared NLB, which gets this Service's listeners and is otherwise left alone. */
   host?: string;
   /** From the `name` annotation. Absent: generated. */
   name?: string;
@@ -144,11 +145,11 @@ export interface SubnetMapping {
   sourceNatPrefix?: string;
 }
 
-/** The part of a load balancer that took AWS's answers to settle. */
+/** The settings of a load balancer that depend on look-ups in AWS. */
 export interface Placement {
   /** `cidrs` holds the subnet's blocks of both families. */
   subnets: (SubnetMapping & { cidrs: string[] })[];
-  /** The user's groups, in the order written. Beside a managed group, the extra ones. */
+  /** The user's security groups, in the order written. Beside a managed one, the extra ones. */
   securityGroupIds: string[];
   /** Filled only when `security.clients` is `vpc`. */
   vpcCidrs: string[];
@@ -162,7 +163,7 @@ export interface Blueprint {
   placement: Placement;
 }
 
-/** Fairlead's own annotations, which hold even while the rest of a Service is invalid. */
+/** Fairlead's own annotations, which apply even while the rest of a Service is invalid. */
 export interface Policies {
   /** `unreadable` is treated as Retain: a typing error must not delete a load balancer. */
   deletion?: 'Retain' | 'Delete' | 'unreadable';
@@ -171,6 +172,6 @@ export interface Policies {
   allowReplacement?: true | string;
   /** `true` for the load balancer that another controller made for this Service; or an ARN. */
   adopt?: true | string;
-  /** Apply what adoption has held back. */
+  /** Apply the changes that adoption has deferred. */
   confirmAdoption?: boolean;
 }

@@ -6,16 +6,16 @@ export const TAG = {
   serviceUid: 'fairlead.dev/service-uid',
   life: 'fairlead.dev/life',
   role: 'fairlead.dev/role',
-  row: 'fairlead.dev/defaults',
+  profile: 'fairlead.dev/defaults',
   /** On an adopted target group: the port that it goes on serving. */
   port: 'fairlead.dev/port',
-  /** On a load balancer that another controller made: which. */
+  /** On an adopted load balancer: the controller that made it. */
   adoptedFrom: 'fairlead.dev/adopted-from',
   /** On an adopted listener: the name of the TargetGroupBinding that served it. */
   binding: 'fairlead.dev/former-binding',
-  /** On the listeners and target groups of an NLB made elsewhere: its ARN. */
-  host: 'fairlead.dev/host',
-  /** An owner's consent to Services' listeners on an NLB. */
+  /** On listeners and target groups on a shared NLB: that NLB's ARN. */
+  sharedNlb: 'fairlead.dev/host',
+  /** On a shared NLB: its owner's consent to Services' listeners. */
   sharedWith: 'fairlead.dev/shared-with',
   serviceName: 'kubernetes.io/service-name',
 } as const;
@@ -63,10 +63,10 @@ export function bearsTags(tags: Tags, expected: Tags): boolean {
   return Object.entries(expected).every(([key, value]) => tags[key] === value);
 }
 
-/** The AWS Load Balancer Controller's. */
+/** The tags that the AWS Load Balancer Controller sets. */
 export const LBC_TAG = {
   cluster: 'elbv2.k8s.aws/cluster',
   stack: 'service.k8s.aws/stack',
   resource: 'service.k8s.aws/resource',
-  shared: 'elbv2.k8s.aws/resource',
+  backendGroup: 'elbv2.k8s.aws/resource',
 } as const;

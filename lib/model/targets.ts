@@ -17,17 +17,17 @@ export interface Selection {
   /** By listener port. */
   byPort: Map<number, WantedTarget[]>;
   warnings: Problem[];
-  /** There are targets, and no telling which security group any of them uses. */
+  /** There are targets, but the security group of none of them is known. */
   blocker?: Problem;
 }
 
 export interface TargetSources {
-  members: NodeInstance[];
+  nodeInstances: NodeInstance[];
   slices: SliceSnapshot[];
   addresses: Record<string, AddressFacts>;
 }
 
-export const BRAKE: Problem = {
+export const NODES_NOT_READY: Problem = {
   reason: 'NodesNotReady',
   message:
     'Most nodes went NotReady together, so their targets are kept and health checks decide. Check the control plane and the nodes.',
@@ -35,10 +35,10 @@ export const BRAKE: Problem = {
 
 export function selectTargets(spec: LoadBalancerSpec, sources: TargetSources): Selection {
   const chosen =
-    spec.targetType === 'instance' ? selectNodes(spec, sources.members) : selectPods(spec, sources);
+    spec.targetType === 'instance' ? selectNodes(spec, sources) : selectPods(spec, sources);
   const byPort = new Map(spec.listeners.map((each) => [each.port, unique(chosen.targetsOf(each))]));
   const all = [...byPort.values()].flat();
-  const warnings = chosen.braked ? [BRAKE] : [];
+  const warnings = chosen.keepsLost ? [NODES_NOT_READY] : [];
   if (all.length === 0) warnings.push(noTargets(spec));
   if (!chosen.problem) return { byPort, warnings };
 
@@ -50,30 +50,32 @@ export function selectTargets(spec: LoadBalancerSpec, sources: TargetSources): S
 
 interface Chosen {
   targetsOf: (listener: ListenerSpec) => WantedTarget[];
-  braked: boolean;
+  keepsLost: boolean;
   problem?: string;
 }
 
-function selectNodes(spec: LoadBalancerSpec, members: NodeInstance[]): Chosen {
-  const candidates = members.filter(
+function selectNodes(spec: LoadBalancerSpec, { nodeInstances }: TargetSources): Chosen {
+  const candidates = nodeInstances.filter(
     ({ eligible, labels }) =>
       eligible &&
       Object.entries(spec.nodeSelector).every(
         ([key, value]) => Object.hasOwn(labels, key) && (value === null || labels[key] === value),
       ),
   );
-  const braked = mostAreLost(candidates);
-  const nodes = candidates.filter((m) => m.health === 'ready' || (braked && m.health === 'lost'));
+  const keepsLost = mostAreLost(candidates);
+  const nodes = candidates.filter(
+    ({ health }) => health === 'ready' || (keepsLost && health === 'lost'),
+  );
   const unclear = nodes.find((node) => node.problem);
   return {
-    braked,
+    keepsLost,
     problem: unclear && `Node ${unclear.name} has ${unclear.problem}`,
     targetsOf: ({ targetGroup: { port } }) =>
       nodes.map(({ instanceId, group }) => ({ id: instanceId, port, group })),
   };
 }
 
-/** A gated pod is ready only some time after it is a healthy target, so its containers speak for it. */
+/** A gated pod is ready only after its target is healthy, so its containers' readiness counts. */
 export function takesTraffic({ ready, terminating, gate }: EndpointSnapshot): boolean {
   return !terminating && (ready || gate?.containersReady === true);
 }
@@ -93,16 +95,17 @@ export function podsOf(spec: LoadBalancerSpec, slices: SliceSnapshot[]): Endpoin
   );
 }
 
-function selectPods(spec: LoadBalancerSpec, { members, slices, addresses }: TargetSources): Chosen {
+function selectPods(spec: LoadBalancerSpec, sources: TargetSources): Chosen {
+  const { nodeInstances: nodes, slices, addresses } = sources;
   const pods = podsOf(spec, slices);
-  const lostNodes = new Set(members.filter((m) => m.health === 'lost').map((m) => m.name));
+  const lostNodes = new Set(nodes.flatMap(({ health, name }) => (health === 'lost' ? name : [])));
   const onLostNode = ({ node }: EndpointSnapshot): boolean => lostNodes.has(node ?? '');
-  const braked = pods.some(onLostNode) && (mostAreLost(members) || !pods.some(takesTraffic));
+  const keepsLost = pods.some(onLostNode) && (mostAreLost(nodes) || !pods.some(takesTraffic));
   const counts = (pod: EndpointSnapshot): boolean =>
-    takesTraffic(pod) || (braked && onLostNode(pod));
+    takesTraffic(pod) || (keepsLost && onLostNode(pod));
   const unclear = pods.find((pod) => counts(pod) && addresses[pod.address]?.problem);
   return {
-    braked,
+    keepsLost,
     problem: unclear && `Pod ${unclear.address} has ${addresses[unclear.address]?.problem}`,
     targetsOf: ({ targetGroup }) =>
       slices.flatMap((slice) => {
@@ -121,7 +124,7 @@ function selectPods(spec: LoadBalancerSpec, { members, slices, addresses }: Targ
   };
 }
 
-/** A port that is renamed keeps its old name in the slices for a moment, and the other way round. */
+/** After a port is renamed, the Service and its slices briefly disagree about its name. */
 function podPort(
   { listeners }: LoadBalancerSpec,
   { portName, port }: TargetGroupSpec,

@@ -1,4 +1,4 @@
-/** The load balancer itself: groups, subnets, addressing and capacity. */
+/** The load balancer itself: security groups, subnets, addressing and capacity. */
 
 import { usesBackend } from '../model/access.js';
 import {
@@ -12,7 +12,7 @@ import { MOST_GROUPS } from '../model/spec/security.js';
 import type { LoadBalancerSpec, SubnetMapping } from '../model/spec.js';
 import { type Desired, FRONTEND, type Step } from './steps.js';
 
-export function wantedGroups(desired: Desired): string[] {
+export function wantedSecurityGroups(desired: Desired): string[] {
   return [
     ...(desired.spec.security.mode === 'managed' ? [FRONTEND] : []),
     ...desired.placement.securityGroupIds,
@@ -20,9 +20,9 @@ export function wantedGroups(desired: Desired): string[] {
   ];
 }
 
-export function planSecurityGroups(desired: Desired, view: Observed): Step[] {
-  const { loadBalancer, frontend } = view;
-  const securityGroups = wantedGroups(desired);
+export function planSecurityGroups(desired: Desired, observed: Observed): Step[] {
+  const { loadBalancer, frontend } = observed;
+  const securityGroups = wantedSecurityGroups(desired);
   if (securityGroups.length === 0) return [];
   const ids = securityGroups.map((id) => (id === FRONTEND ? (frontend?.id ?? id) : id));
   const { privateLinkRules } = desired.spec;
@@ -32,7 +32,7 @@ export function planSecurityGroups(desired: Desired, view: Observed): Step[] {
   return settled ? [] : [{ do: 'setSecurityGroups', securityGroups, privateLinkRules }];
 }
 
-/** Lets targets that admit only the backend group be reached early. That group lets no client in. */
+/** Attaches the backend group early, so that targets can be reached. It lets no client in. */
 export function planEarlyBackend(desired: Desired, { loadBalancer }: Observed): Step[] {
   const { backendId } = desired;
   const present = loadBalancer?.securityGroups ?? [];
@@ -48,8 +48,8 @@ export function planNetwork(
   desired: Desired,
   { loadBalancer: live, listeners, targetGroups }: Observed,
 ): { early: Step[]; late: Step[] } {
-  const { ipAddressType, ipv6SourceNat, host } = desired.spec;
-  if (!live || host) return { early: [], late: [] };
+  const { ipAddressType, ipv6SourceNat } = desired.spec;
+  if (!live || desired.spec.host) return { early: [], late: [] };
   const steps = networkSteps(desired, live);
   const shrinks =
     (live.ipAddressType !== 'ipv4' && ipAddressType === 'ipv4') ||

@@ -6,7 +6,7 @@ import { DEFAULT_POLICY } from '../model/spec/tls.js';
 import type { ClassicListener, ClassicSpec, SubnetMapping } from '../model/spec.js';
 import type { Desired, Step } from './steps.js';
 
-/** Stands where an NLB's steps name a target group: a Classic ELB has one set of instances. */
+/** Takes the place of a target group's name in steps: a Classic ELB has one set of instances. */
 export const CLASSIC_INSTANCES = 'the load balancer';
 
 const routeOf = ({ protocol, instanceProtocol, instancePort }: ClassicListener): string =>
@@ -33,7 +33,7 @@ export function planClassicHealth(
     : [{ do: 'setClassicHealthCheck', healthCheck }];
 }
 
-/** `live` is undefined for one about to be created, which gets its listeners in the create call. */
+/** `live` is undefined for an ELB about to be created, which gets its listeners in that call. */
 export function planClassicListeners(
   classic: ClassicSpec,
   live: ObservedClassic | undefined,

@@ -5,35 +5,35 @@ import type { IngressRule } from '../model/spec.js';
 import { wantedTags } from './settings.js';
 import type { Desired, Step } from './steps.js';
 
-/** `stale` rules are to be revoked after `open`: access is granted first. */
+/** `stale` rules are revoked after the `open` steps, so that new access comes first. */
 export function planFrontend(
   desired: Desired,
-  view: Observed,
+  observed: Observed,
 ): { open: Step[]; stale: IngressRule[] } {
   const { security } = desired.spec;
   if (security.mode !== 'managed') return { open: [], stale: [] };
-  const present = view.frontend?.rules ?? [];
-  const open: Step[] = view.frontend
+  const present = observed.frontend?.rules ?? [];
+  const open: Step[] = observed.frontend
     ? []
     : [{ do: 'createFrontend', name: desired.frontendName, tags: wantedTags(desired, 'frontend') }];
 
-  let held = present;
+  let current = present;
   let missing = without(security.rules, present, ruleKey);
   let stale = without(present, security.rules, ruleKey);
-  // At the quota, old rules must make room: first those that no missing rule is to stand in for.
+  // At the quota, stale rules must make room, starting with those that no missing rule replaces.
   while (missing.length > 0) {
-    const fitting = takeWhileFitting(held, missing, desired);
+    const fitting = takeWhileFitting(current, missing, desired);
     if (fitting.length > 0 || stale.length === 0) {
       const rules = stale.length === 0 ? missing : fitting;
       open.push({ do: 'authorize', rules });
-      held = [...held, ...rules];
+      current = [...current, ...rules];
       missing = without(missing, rules, ruleKey);
       continue;
     }
     const idle = stale.filter((rule) => !missing.some((next) => overlaps(rule, next)));
     const rules = idle.length > 0 ? idle : stale.slice(0, 1);
     open.push({ do: 'revoke', rules });
-    held = without(held, rules, ruleKey);
+    current = without(current, rules, ruleKey);
     stale = without(stale, rules, ruleKey);
     missing.sort((a, b) => Number(replaces(b, rules)) - Number(replaces(a, rules)));
   }
@@ -51,7 +51,7 @@ function overlaps(a: IngressRule, b: IngressRule): boolean {
 
 /** The quota counts each address family apart, and a prefix list as its maximum size. */
 function takeWhileFitting(
-  held: IngressRule[],
+  current: IngressRule[],
   missing: IngressRule[],
   desired: Desired,
 ): IngressRule[] {
@@ -63,6 +63,6 @@ function takeWhileFitting(
     used.set(family, count);
     return count <= desired.rulesPerGroup;
   };
-  held.forEach(take);
+  current.forEach(take);
   return missing.filter(take);
 }

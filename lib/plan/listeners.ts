@@ -20,29 +20,29 @@ const MOST_EXTRA_CERTIFICATES = 25;
 
 /** One port's steps, sorted by when they may run. */
 export interface PortPlan {
-  /** Targets of a group that is already taking traffic. */
+  /** Changes to a target group that is already taking traffic. */
   liveTargets: Step[];
   create: Step[];
-  /** Fills and configures the group, before the listener points at it. */
+  /** Fills and configures the target group, before the listener points at it. */
   prepare: Step[];
   listen: Step[];
   tidy: Step[];
   /** The target groups that this port uses. */
-  groups: string[];
-  /** The listener waits for its new group to prove healthy. */
+  targetGroups: string[];
+  /** The listener waits for its new target group to prove healthy. */
   warming: boolean;
 }
 
 type Naming = { owner: StackIdentity; spec: LoadBalancerSpec };
 
-/** An adopted group keeps its name, for as long as it fits. */
+/** An adopted target group keeps its name, for as long as its settings fit the listener. */
 export function targetGroupFor(
   naming: Naming,
-  view: Observed,
+  observed: Observed,
   listener: ListenerSpec,
 ): { name: string; group?: ObservedTargetGroup } {
   const name = targetGroupName(naming.owner, naming.spec, listener);
-  const fitting = view.targetGroups.filter((group) => fits(group, naming, listener));
+  const fitting = observed.targetGroups.filter((group) => fits(group, naming, listener));
   const group =
     fitting.find(({ tags }) => tags[TAG.port] === `${listener.port}`) ??
     fitting.find((each) => each.name === name);
@@ -52,17 +52,17 @@ export function targetGroupFor(
 export const isSticky = (attributes: Managed): boolean => attributes[STICKINESS] === 'true';
 
 /**
- * The group that must serve on until its successor is healthy: one with the other target type, or
- * the AWS Load Balancer Controller's, which its binding empties when deleted. After any other change
- * the old group no longer works, or AWS will not have the two behind one listener.
+ * The target group that serves until its successor is healthy: one of the other target type, or the
+ * AWS Load Balancer Controller's, which is emptied when its binding is deleted. After any other
+ * change the old target group no longer works, or AWS refuses both behind one listener.
  */
-function outgoingGroup(
+function outgoingTargetGroup(
   desired: Desired,
-  view: Observed,
+  observed: Observed,
   listener: ListenerSpec,
 ): ObservedTargetGroup | undefined {
-  const live = view.listeners.find(({ port }) => port === listener.port);
-  const old = view.targetGroups.find(({ arn }) => arn === live?.targetGroupArn);
+  const live = observed.listeners.find(({ port }) => port === listener.port);
+  const old = observed.targetGroups.find(({ arn }) => arn === live?.targetGroupArn);
   if (!old || live?.protocol !== listener.protocol) return undefined;
   if (live.tls && (isSticky(old.attributes) || isSticky(listener.targetGroup.attributes)))
     return undefined;
@@ -74,15 +74,15 @@ function outgoingGroup(
     : undefined;
 }
 
-export function planPort(desired: Desired, view: Observed, listener: ListenerSpec): PortPlan {
+export function planPort(desired: Desired, observed: Observed, listener: ListenerSpec): PortPlan {
   const { port, targetGroup } = listener;
-  const { name, group } = targetGroupFor(desired, view, listener);
-  const named = view.targetGroups.find((each) => each.name === name);
-  const live = view.listeners.find((each) => each.port === port);
+  const { name, group } = targetGroupFor(desired, observed, listener);
+  const named = observed.targetGroups.find((each) => each.name === name);
+  const live = observed.listeners.find((each) => each.port === port);
   const inUse = group !== undefined && live?.targetGroupArn === group.arn;
 
   const create: Step[] = [];
-  // A leftover of ours holds the name, with settings that cannot be edited.
+  // An earlier target group of ours has the name, with settings that cannot be edited.
   if (named && !group) create.push({ do: 'deleteTargetGroup', name });
   if (!group) {
     const tags = wantedTags(desired, 'target-group');
@@ -107,20 +107,20 @@ export function planPort(desired: Desired, view: Observed, listener: ListenerSpe
     ...(inUse ? [] : targets),
   ];
 
-  const outgoing = outgoingGroup(desired, view, listener);
+  const outgoing = outgoingTargetGroup(desired, observed, listener);
   const warming = outgoing !== undefined && wanted.length > 0 && !desired.warmed?.includes(name);
   const onStandby = group !== undefined && live?.standbyArn === group.arn;
   const standby: Step[] = onStandby ? [] : [{ do: 'addStandby', port, targetGroup: name }];
 
   return {
     warming,
-    groups: warming ? [name, outgoing.name] : [name],
+    targetGroups: warming ? [name, outgoing.name] : [name],
     liveTargets: inUse ? targets : [],
     create,
     prepare,
     listen: warming
       ? standby
-      : planListener(desired, view, listener, name, inUse && !live.standbyArn),
+      : planListener(desired, observed, listener, name, inUse && !live.standbyArn),
     tidy: [
       ...planTags(desired, on, 'target-group', group?.tags),
       ...planTags(desired, { type: 'listener', port }, 'listener', live?.tags),
@@ -143,13 +143,13 @@ function fits(
 
 function planListener(
   desired: Desired,
-  view: Observed,
+  observed: Observed,
   listener: ListenerSpec,
   targetGroup: string,
   forwards: boolean,
 ): Step[] {
   const { port, protocol, tls } = listener;
-  const live = view.listeners.find((each) => each.port === port);
+  const live = observed.listeners.find((each) => each.port === port);
   const [certificate, ...extras] = tls?.certificates ?? [];
   const wantedTls = tls && { certificate, policy: tls.policy, alpn: tls.alpn };
 
@@ -165,9 +165,9 @@ function planListener(
   const adding = without(extras, present);
   const removing = without(present, tls?.certificates ?? []);
   const isLiveDefault = (arn: string): boolean => arn === live?.tls?.certificate;
-  // A default that becomes an extra joins the list first, so that its names are always served.
+  // A default certificate that becomes an extra is added first, so its names are always served.
   const demoted = adding.filter(isLiveDefault);
-  const extrasInUse = view.listeners.flatMap((each) => each.extraCertificates).length;
+  const extrasInUse = observed.listeners.flatMap((each) => each.extraCertificates).length;
   const overQuota = extrasInUse + adding.length > MOST_EXTRA_CERTIFICATES;
   const makingRoom = overQuota ? removing.filter((arn) => !isLiveDefault(arn)) : [];
   const add = (arn: string): Step => ({ do: 'addCertificate', port, certificate: arn });

@@ -30,8 +30,8 @@ export function wantedTags({ spec, owner }: Desired, role: Role): Tags {
   return {
     ...spec.tags,
     ...tagsFor(owner, role),
-    [TAG.row]: spec.row,
-    ...(spec.host && { [TAG.host]: spec.host }),
+    [TAG.profile]: spec.row,
+    ...(spec.host && { [TAG.sharedNlb]: spec.host }),
   };
 }
 

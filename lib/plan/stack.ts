@@ -1,4 +1,4 @@
-/** Desired and observed → ordered steps. After each one, what both allow is still reachable. */
+/** Orders the steps so that traffic allowed both before and after a change flows after each one. */
 
 import { loadBalancerName } from '../model/names.js';
 import { listeningPorts, type Observed, ruleKey, without } from '../model/observed.js';
@@ -10,7 +10,7 @@ import {
   planEarlyBackend,
   planNetwork,
   planSecurityGroups,
-  wantedGroups,
+  wantedSecurityGroups,
 } from './balancer.js';
 import {
   planClassicHealth,
@@ -27,12 +27,12 @@ const MOST_TARGETS = 500;
 
 /** What differs between the kinds of load balancer, sorted by when it may run. */
 interface Parts {
-  /** First, so that no other trouble can leave traffic going to targets that are gone. */
+  /** These run first, so that no failed step can leave traffic going to targets that are gone. */
   liveTargets: Step[];
   /** Ports that gain TLS, which must have it before any new client is let in. */
   secure: Step[];
   closePorts: Step[];
-  /** The ports to be closed are in the way of something else. */
+  /** The ports to be closed must go first, to make room or to let the addressing change. */
   crowded: boolean;
   create: Step[];
   serve: Step[];
@@ -40,30 +40,31 @@ interface Parts {
   waitsForAws: boolean;
 }
 
-export function planStack(desired: Desired, view: Observed, resources: Resource[] = []): Plan {
+export function planStack(desired: Desired, observed: Observed, resources: Resource[] = []): Plan {
   const { spec } = desired;
-  const parts = spec.classic ? classicParts(desired, spec.classic, view) : nlbParts(desired, view);
+  const { classic } = spec;
+  const parts = classic ? classicParts(desired, classic, observed) : nlbParts(desired, observed);
   const { liveTargets, secure, closePorts, create, serve, tidy, waitsForAws } = parts;
   if (spec.host) {
     const steps = [...liveTargets, ...secure, ...create, ...serve, ...closePorts, ...tidy];
-    return view.loadBalancer ? { steps, waitsForAws } : { steps: [], waitsForAws: true };
+    return observed.loadBalancer ? { steps, waitsForAws } : { steps: [], waitsForAws: true };
   }
 
-  const live = view.loadBalancer;
-  const frontend = planFrontend(desired, view);
+  const live = observed.loadBalancer;
+  const frontend = planFrontend(desired, observed);
   const createBalancer: Step = {
     do: 'createLoadBalancer',
-    // A name on record stays in use, so that a create that lands late cannot make a second one.
+    // A name on record is reused, so that a delayed create cannot make a second load balancer.
     name:
       resources.find(({ kind }) => kind === 'loadBalancer')?.name ??
       loadBalancerName(desired.owner, spec),
-    securityGroups: wantedGroups(desired),
+    securityGroups: wantedSecurityGroups(desired),
     tags: wantedTags(desired, 'load-balancer'),
   };
-  const keptGroup = spec.security.mode === 'managed' ? view.frontend?.name : undefined;
+  const keptFrontend = spec.security.mode === 'managed' ? observed.frontend : undefined;
   const on = { type: 'loadBalancer' } as const;
-  const regroup = planSecurityGroups(desired, view);
-  // Old ports serve until the new ones do, unless other groups could admit other clients to them.
+  const regroup = planSecurityGroups(desired, observed);
+  // Old ports serve until the new ones do, unless new security groups could expose them.
   const closeFirst = regroup.length > 0 || parts.crowded;
   // Clients that are no longer allowed are shut out at once, whatever fails later.
   const closing = closePorts.flatMap((step) => (step.do === 'deleteListener' ? step.port : []));
@@ -75,7 +76,7 @@ export function planStack(desired: Desired, view: Observed, resources: Resource[
   const steps: Step[] = [
     ...liveTargets,
     ...(closeFirst ? closePorts : []),
-    ...(secure.length > 0 ? planEarlyBackend(desired, view) : []),
+    ...(secure.length > 0 ? planEarlyBackend(desired, observed) : []),
     ...secure,
     ...frontend.open,
     ...revoke(without(frontend.stale, last, ruleKey)),
@@ -85,27 +86,27 @@ export function planStack(desired: Desired, view: Observed, resources: Resource[
     ...serve,
     ...(closeFirst ? [] : closePorts),
     ...revoke(last),
-    ...retirements(resources.filter(({ name }) => name !== keptGroup)),
+    ...retirements(resources.filter(({ name }) => name !== keptFrontend?.name)),
     ...planAttributes(desired, on, spec.attributes, live?.attributes),
     ...tidy,
     ...planTags(desired, on, 'load-balancer', live?.tags),
-    ...(keptGroup ? planTags(desired, { type: 'frontend' }, 'frontend', view.frontend?.tags) : []),
+    ...planTags(desired, { type: 'frontend' }, 'frontend', keptFrontend?.tags),
   ];
   return { steps, waitsForAws };
 }
 
-function nlbParts(desired: Desired, view: Observed): Parts {
+function nlbParts(desired: Desired, observed: Observed): Parts {
   const { spec } = desired;
-  const live = view.loadBalancer;
-  const { early, late } = planNetwork(desired, view);
+  const live = observed.loadBalancer;
+  const { early, late } = planNetwork(desired, observed);
   const capacity = spec.host ? [] : planCapacity(desired, live);
   const provisioning = !live || live.state === 'provisioning';
   const whenActive = (steps: Step[]): Step[] => (provisioning ? [] : steps);
 
   const ports = spec.listeners.map((listener) => {
-    const was = view.listeners.find(({ port }) => port === listener.port)?.protocol;
+    const was = observed.listeners.find(({ port }) => port === listener.port)?.protocol;
     const udp = listener.protocol.includes('UDP');
-    // A dual-stack load balancer takes no UDP for IPv4 targets, so that goes before and comes after.
+    // A dual-stack NLB refuses UDP to IPv4 targets, so UDP is dropped first and added last.
     const dropsUdp =
       was?.includes('UDP') && !udp && early.length > 0 && spec.targetFamily === 'ipv4';
     const gainsTls = was !== undefined && was !== 'TLS' && listener.protocol === 'TLS';
@@ -115,13 +116,13 @@ function nlbParts(desired: Desired, view: Observed): Parts {
         : udp && !was && late.length > 0
           ? 'last'
           : 'usual';
-    return { ...planPort(desired, view, listener), when };
+    return { ...planPort(desired, observed, listener), when };
   });
   const steps = (when: string, ...parts: ('create' | 'prepare' | 'listen')[]): Step[] =>
     parts.flatMap((part) =>
       ports.filter((port) => port.when === when).flatMap((port) => port[part]),
     );
-  const closePorts = closures(view, spec.listeners);
+  const closePorts = closures(observed, spec.listeners);
   return {
     liveTargets: ports.flatMap((port) => port.liveTargets),
     secure: steps('first', 'create', 'prepare', 'listen'),
@@ -130,7 +131,7 @@ function nlbParts(desired: Desired, view: Observed): Parts {
     crowded:
       early.length + late.length > 0 ||
       spec.listeners.length + closePorts.length > MOST_LISTENERS.nlb ||
-      view.targetGroups.flatMap(({ targets }) => targets).length > MOST_TARGETS / 2,
+      observed.targetGroups.flatMap(({ targets }) => targets).length > MOST_TARGETS / 2,
     create: [...steps('usual', 'create'), ...steps('last', 'create')],
     serve: [
       ...whenActive(early),
@@ -139,7 +140,7 @@ function nlbParts(desired: Desired, view: Observed): Parts {
       ...steps('last', 'prepare', 'listen'),
     ],
     tidy: [
-      ...deletions(view, new Set(ports.flatMap(({ groups }) => groups))),
+      ...deletions(observed, new Set(ports.flatMap((port) => port.targetGroups))),
       ...whenActive(capacity),
       ...ports.flatMap((port) => port.tidy),
     ],
@@ -149,41 +150,41 @@ function nlbParts(desired: Desired, view: Observed): Parts {
   };
 }
 
-function classicParts(desired: Desired, classic: ClassicSpec, view: Observed): Parts {
-  const live = view.classic;
+function classicParts(desired: Desired, classic: ClassicSpec, observed: Observed): Parts {
+  const live = observed.classic;
   const instances = planInstances(desired, live);
   const tlsOn = (listeners: ClassicListener[] = []): number[] =>
     listeners.filter((each) => each.certificate).map(({ port }) => port);
   const [had, has] = [tlsOn(live?.listeners), tlsOn(classic.listeners)];
-  const gainsTls = without(has, had).some((port) => listeningPorts(view).includes(port));
+  const gainsTls = without(has, had).some((port) => listeningPorts(observed).includes(port));
   const listen = [...planClassicHealth(classic, live), ...planClassicListeners(classic, live)];
   return {
     liveTargets: live ? instances : [],
     secure: gainsTls ? listen : [],
-    closePorts: closures(view, classic.listeners),
+    closePorts: closures(observed, classic.listeners),
     crowded: false,
     create: [],
     serve: [...(gainsTls ? [] : listen), ...(live ? [] : instances)],
-    tidy: planClassicSubnets(desired, view),
+    tidy: planClassicSubnets(desired, observed),
     waitsForAws: false,
   };
 }
 
-/** Follows the record alone. A load balancer's own listeners go with it, and stay as long as it does. */
-export function planTeardown(view: Observed, resources: Resource[]): Step[] {
+/** Deletes only what is on record. Listeners are deleted singly only on a shared NLB. */
+export function planTeardown(observed: Observed, resources: Resource[]): Step[] {
   const own = resources.some(({ kind, id }) => kind === 'loadBalancer' && id !== undefined);
-  const name = view.loadBalancer?.name;
+  const name = observed.loadBalancer?.name;
   return [
     ...(own && name
       ? [{ do: 'deleteLoadBalancer', name } as const]
-      : view.listeners.map(({ port }): Step => ({ do: 'deleteListener', port }))),
+      : observed.listeners.map(({ port }): Step => ({ do: 'deleteListener', port }))),
     ...retirements(resources),
-    ...deletions(view, new Set()),
+    ...deletions(observed, new Set()),
   ];
 }
 
-function closures(view: Observed, wanted: { port: number }[]): Step[] {
-  return listeningPorts(view)
+function closures(observed: Observed, wanted: { port: number }[]): Step[] {
+  return listeningPorts(observed)
     .filter((port) => !wanted.some((listener) => listener.port === port))
     .map((port) => ({ do: 'deleteListener', port }));
 }
@@ -194,8 +195,8 @@ function retirements(resources: Resource[]): Step[] {
     .map(({ name }) => ({ do: 'retireGroup', name }));
 }
 
-function deletions(view: Observed, kept: Set<string>): Step[] {
-  return view.targetGroups
+function deletions(observed: Observed, kept: Set<string>): Step[] {
+  return observed.targetGroups
     .filter(({ name }) => !kept.has(name))
     .map(({ name }) => ({ do: 'deleteTargetGroup', name }));
 }

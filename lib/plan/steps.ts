@@ -38,7 +38,7 @@ export type Step =
   | { do: 'setTargets'; name: string; add: Target[]; remove: Target[]; essential?: boolean }
   | { do: 'createListener'; listener: ListenerSpec; targetGroup: string; tags: Tags }
   | { do: 'modifyListener'; listener: ListenerSpec; targetGroup: string }
-  /** Has AWS health-check a group while the listener's traffic still goes where it did. */
+  /** Has AWS health-check a target group while the listener's traffic still goes to the old one. */
   | { do: 'addStandby'; port: number; targetGroup: string }
   | { do: 'createClassicListener'; listener: ClassicListener }
   | { do: 'setClassicCertificate'; port: number; certificate: string }
@@ -67,14 +67,14 @@ export interface Desired extends Blueprint {
   /** The user's tag keys that may have been set earlier. */
   tagKeys: string[];
   rulesPerGroup: number;
-  /** Of the prefix lists that its rules name, or used to. */
+  /** The weights of the prefix lists that the frontend group's rules name, or used to name. */
   listWeights?: Blueprint['placement']['prefixLists'];
-  /** Standby groups that may take the traffic. */
+  /** Standby target groups that have proved healthy and may take the traffic. */
   warmed?: string[];
 }
 
 export interface Plan {
   steps: Step[];
-  /** Some steps must wait for the load balancer to be provisioned, or for a standby group's health. */
+  /** Some steps wait for the load balancer to be provisioned, or for a standby target group. */
   waitsForAws: boolean;
 }

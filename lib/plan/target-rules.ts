@@ -17,8 +17,8 @@ function spanOf(port: number): readonly [number, number] {
 }
 
 /**
- * Maps each grant to the rule that should carry it. The backend group gets one range for each
- * target group and protocol, so that rule use stays flat; any other source gets just its port.
+ * Maps each required rule to the EC2 rule that should carry it. The backend group gets one port
+ * range for each security group and protocol, to save rules; any other source gets just its port.
  */
 export function wantedRules(claims: RequiredAccess[], backendId?: string): Map<string, PlacedRule> {
   const wanted = new Map<string, PlacedRule>();
@@ -42,19 +42,19 @@ export function wantedRules(claims: RequiredAccess[], backendId?: string): Map<s
   return wanted;
 }
 
-function carries({ group, rule }: PlacedRule, grant: AccessRule, backendId?: string): boolean {
+function carries({ group, rule }: PlacedRule, required: AccessRule, backendId?: string): boolean {
   return (
-    group === grant.group &&
-    rule.protocol === grant.protocol &&
-    rule.source === (grant.source === BACKEND ? backendId : grant.source) &&
-    rule.fromPort <= grant.port &&
-    grant.port <= rule.toPort
+    group === required.group &&
+    rule.protocol === required.protocol &&
+    rule.source === (required.source === BACKEND ? backendId : required.source) &&
+    rule.fromPort <= required.port &&
+    required.port <= rule.toPort
   );
 }
 
 /**
- * Maps each grant that holds now to the rule that it rests on: the wanted one, or failing that an
- * older one that covers it. Any rule that no grant rests on can be revoked.
+ * Maps each required rule that is in force to the EC2 rule that carries it: the wanted one, or else
+ * an older one that covers it. An EC2 rule that carries nothing can be revoked.
  */
 export function carriers(
   claims: RequiredAccess[],
@@ -66,18 +66,18 @@ export function carriers(
   const byKey = new Map(present.map((rule) => [placedKey(rule), rule]));
   const found = new Map<string, TargetRule>();
   for (const [text, ideal] of wanted) {
-    const grant = parseRule(text);
+    const required = parseRule(text);
     const rule =
       byKey.get(placedKey(ideal)) ??
-      (grant.source === BACKEND
-        ? present.find((old) => carries(old, grant, backendId))
+      (required.source === BACKEND
+        ? present.find((old) => carries(old, required, backendId))
         : undefined);
     if (rule) found.set(text, rule);
   }
   return found;
 }
 
-/** A few claims that by themselves call for every wanted rule, and for the backend group. */
+/** Witnesses are a few claims that together require every wanted rule, and the backend group. */
 export function witnessesOf(claims: Map<string, RequiredAccess>, backendId?: string): string[] {
   const wanted = wantedRules([...claims.values()], backendId);
   const witnesses = new Map<string, string>();

@@ -120,7 +120,7 @@ describe.each(bothTables())('on %s', (_, open) => {
     });
   });
 
-  it('a grant that is dropped and asked for again must be answered again', async () => {
+  it('a rule that is dropped and asked for again must be answered again', async () => {
     const { ledger } = await start();
     const claim = (...grants) => stateClaim(ledger(), 'a', { backend: true, grants });
     const { revision } = await claim('x', 'y');

@@ -49,8 +49,8 @@ describe('keys', () => {
     expect(refusal({ [key]: value })).toContain(what);
   });
 
-  it("refuses Alibaba Cloud's TLS and access keys in its row alone", () => {
-    expect(refusal({ [`${ALIBABA}acl-id`]: 'acl-1' }, { row: 'alibaba' })).toContain(
+  it("refuses Alibaba Cloud's TLS and access keys in its profile alone", () => {
+    expect(refusal({ [`${ALIBABA}acl-id`]: 'acl-1' }, { profile: 'alibaba' })).toContain(
       'TLS or access',
     );
     expect(warnings({ [`${ALIBABA}acl-id`]: 'acl-1' })).toContain('no effect');
@@ -114,7 +114,7 @@ describe('values', () => {
       privateLinkRules: 'off',
       nodeSelector: { pool: 'edge', gpu: null, spot: '' },
     });
-    expect(specOf(annotations, { row: 'ccm-nlb' }).nodeSelector.spot).toBeNull();
+    expect(specOf(annotations, { profile: 'ccm-nlb' }).nodeSelector.spot).toBeNull();
   });
 });
 
@@ -157,7 +157,7 @@ describe('attributes', () => {
     specOf(annotations).listeners.map(({ targetGroup }) => targetGroup.attributes);
 
   it('holds only what is asked for', () => {
-    expect(specOf({}, { row: 'ccm-nlb' }).attributes).toEqual({});
+    expect(specOf({}, { profile: 'ccm-nlb' }).attributes).toEqual({});
     expect(ofGroups({})).toEqual([{}, {}]);
   });
 

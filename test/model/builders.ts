@@ -49,12 +49,15 @@ export function serviceOf(annotations = {}, fields = {}) {
   };
 }
 
-export function build(annotations = {}, { row = 'lbc', settings, existing, host, ...fields } = {}) {
+export function build(
+  annotations = {},
+  { profile = 'lbc', settings, existing, sharedNlb, ...fields } = {},
+) {
   return buildSpec(serviceOf(annotations, fields), {
-    row,
+    profile,
     settings: settingsOf(settings),
     existing,
-    host,
+    sharedNlb,
   });
 }
 

@@ -14,7 +14,7 @@ import {
   warnings,
 } from './builders.js';
 
-const CLASSIC = { row: 'ccm-classic' };
+const CLASSIC = { profile: 'ccm-classic' };
 const classic = (annotations, options) => specOf(annotations, { ...CLASSIC, ...options });
 const TLS = { 'ssl-cert': CERT, 'ssl-ports': 'https' };
 const LOCAL = { externalTrafficPolicy: 'Local', healthCheckNodePort: 32000 };
@@ -214,8 +214,8 @@ describe('placement', () => {
     subnets: [subnet(1, 'a', 28), subnet(2, 'a'), subnet(3, 'b'), subnet(4, 'a')],
     groups: [{ id: 'sg-9' }],
   };
-  function placed(annotations, existing, row = 'ccm-classic') {
-    const spec = specOf({ internal: 'true', ...annotations }, { row, existing });
+  function placed(annotations, existing, profile = 'ccm-classic') {
+    const spec = specOf({ internal: 'true', ...annotations }, { profile, existing });
     const { value, errors } = place(spec, facts, settingsOf(), existing);
     return {
       spec,
@@ -236,7 +236,7 @@ describe('placement', () => {
     expect(placed({}, live, 'ccm-nlb').ids).toEqual(['subnet-1', 'subnet-3']);
   });
 
-  it('checks the extra groups and the certificate', () => {
+  it('checks the extra security groups and the certificate', () => {
     expect(placed({ 'extra-security-groups': 'sg-9' }).placement.securityGroupIds).toEqual([
       'sg-9',
     ]);

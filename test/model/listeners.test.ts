@@ -19,9 +19,9 @@ const checkOf = (annotations, options) =>
   specOf(annotations, options).listeners[0].targetGroup.healthCheck;
 
 describe('ports', () => {
-  it('serves TCP and UDP on one number with one listener, in every row', () => {
+  it('serves TCP and UDP on one number with one listener, in every profile', () => {
     const ports = [udp(), port('dns-tcp', 53), port('http', 80)];
-    expect(protocols(specOf({}, { ports, row: 'ccm-nlb' }))).toEqual([
+    expect(protocols(specOf({}, { ports, profile: 'ccm-nlb' }))).toEqual([
       'TCP_UDP>TCP_UDP',
       'TCP>TCP',
     ]);
@@ -78,15 +78,18 @@ describe('TLS', () => {
     });
   });
 
-  it.each(['ccm-nlb', 'lbc'])('refuses an entry that matches no port in the %s row', (row) => {
-    const ports = [port('http', 80), port('http-tls', 443)];
-    expect(refusal({ 'ssl-cert': CERT, 'ssl-ports': 'https' }, { ports, row })).toContain(
-      'Did you mean "http-tls"? Its ports are http (80), http-tls (443).',
-    );
-    expect(refusal({ 'ssl-cert': CERT, 'ssl-ports': '8443' }, { ports, row })).toContain(
-      'mean "http-tls"',
-    );
-  });
+  it.each(['ccm-nlb', 'lbc'])(
+    'refuses an entry that matches no port in the %s profile',
+    (profile) => {
+      const ports = [port('http', 80), port('http-tls', 443)];
+      expect(refusal({ 'ssl-cert': CERT, 'ssl-ports': 'https' }, { ports, profile })).toContain(
+        'Did you mean "http-tls"? Its ports are http (80), http-tls (443).',
+      );
+      expect(refusal({ 'ssl-cert': CERT, 'ssl-ports': '8443' }, { ports, profile })).toContain(
+        'mean "http-tls"',
+      );
+    },
+  );
 
   it.each([
     [{ 'ssl-ports': '443' }, {}, 'no certificate'],
@@ -128,10 +131,10 @@ describe('health checks', () => {
     expect(checkOf(IP, LOCAL)).toEqual(checkOf(IP));
   });
 
-  it("uses the cluster's shared probe in cloud-provider-aws's row only", () => {
+  it("uses the cluster's shared probe in cloud-provider-aws's profile only", () => {
     const settings = { sharedHealthProbe: { port: 10256, path: '/livez' } };
     const annotations = { 'healthcheck-port': '31000' };
-    expect(checkOf(annotations, { settings, row: 'ccm-nlb' })).toMatchObject({
+    expect(checkOf(annotations, { settings, profile: 'ccm-nlb' })).toMatchObject({
       protocol: 'HTTP',
       port: 10256,
       path: '/livez',

@@ -17,7 +17,7 @@ function load(number) {
 
 function build(number) {
   const service = load(number);
-  return buildSpec(service, { row: matchProfile(service, settings), settings });
+  return buildSpec(service, { profile: matchProfile(service, settings), settings });
 }
 
 const CROSS_ZONE = { 'load_balancing.cross_zone.enabled': 'true' };
@@ -184,7 +184,7 @@ it('refuses a TLS port that is not there, and takes upper-case HTTP once that is
   expect(build('06').errors).toMatchObject([{ message: expect.stringContaining('"websecure"?') }]);
   const service = load('06');
   service.annotations[`${AWS}ssl-ports`] = 'websecure';
-  expect(classicListeners(buildSpec(service, { row: 'ccm-classic', settings }).value)).toBe(
+  expect(classicListeners(buildSpec(service, { profile: 'ccm-classic', settings }).value)).toBe(
     'HTTP 80>HTTP 30060, HTTPS 443>HTTP 30061',
   );
 });

@@ -12,9 +12,9 @@ describe('scheme', () => {
     ['lbc', 'internal', 'internal', 'internet-facing'],
     ['alibaba', 'internet-facing', 'internal', 'internet-facing'],
     ['ccm-nlb', 'internet-facing', 'internet-facing', 'internet-facing'],
-  ])('when unstated in the %s row', (row, ...expected) => {
+  ])('when unstated in the %s profile', (profile, ...expected) => {
     const live = [undefined, blueprintOf(), blueprintOf(PUBLIC)];
-    expect(live.map((existing) => specOf({}, { row, existing }).scheme)).toEqual(expected);
+    expect(live.map((existing) => specOf({}, { profile, existing }).scheme)).toEqual(expected);
   });
 
   it.each([
@@ -22,9 +22,9 @@ describe('scheme', () => {
     [{ internal: 'false' }, 'internet-facing'],
     [{ scheme: 'internal' }, 'internal'],
     [{ [`${ALICLOUD}address-type`]: 'Intranet' }, 'internal'],
-  ])('reads %j alike in every row', (annotations, scheme) => {
-    for (const row of ['ccm-nlb', 'lbc', 'alibaba']) {
-      expect(specOf(annotations, { row }).scheme).toBe(scheme);
+  ])('reads %j alike in every profile', (annotations, scheme) => {
+    for (const profile of ['ccm-nlb', 'lbc', 'alibaba']) {
+      expect(specOf(annotations, { profile }).scheme).toBe(scheme);
     }
   });
 
@@ -45,7 +45,7 @@ describe('scheme', () => {
 describe('subnets and addresses', () => {
   it('reads a zone map under either prefix', () => {
     const map = 'us-east-1b:subnet-b::eipalloc-1, us-east-1a:subnet-a::eipalloc-2';
-    const { network } = specOf({ [`${ALICLOUD}zone-maps`]: map }, { row: 'alibaba' });
+    const { network } = specOf({ [`${ALICLOUD}zone-maps`]: map }, { profile: 'alibaba' });
     expect(network).toEqual({
       subnets: [
         { ref: 'subnet-b', zone: 'us-east-1b' },
@@ -74,7 +74,7 @@ describe('subnets and addresses', () => {
     const dual = { 'ip-address-type': 'dualstack' };
     const ipFamilies = ['IPv4', 'IPv6'];
     expect(specOf(dual, { ipFamilies }).targetFamily).toBe('ipv6');
-    expect(specOf(dual, { ipFamilies, row: 'ccm-nlb' }).targetFamily).toBe('ipv4');
+    expect(specOf(dual, { ipFamilies, profile: 'ccm-nlb' }).targetFamily).toBe('ipv4');
     expect(specOf({}, { ipFamilies }).targetFamily).toBe('ipv4');
     expect(refusal({}, { ipFamilies: ['IPv6'] })).toContain('needs a dual-stack');
   });
@@ -108,7 +108,7 @@ describe('replacementOf', () => {
     expect(replacementOf(live, wanted)).toEqual({ reasons: [expect.stringContaining(reason)] });
   });
 
-  it('keeps two NLBs without groups apart when they admit different clients', () => {
+  it('keeps two NLBs without security groups apart when they admit different clients', () => {
     const bare = (annotations, ranges) => ({
       ...at({}),
       spec: specOf(

@@ -5,7 +5,7 @@ import { ALIBABA, CERT, settingsOf, specOf, textOf } from './builders.js';
 const PUBLIC = { scheme: 'internet-facing' };
 const ELB = { 'kubernetes.io/role/elb': '1' };
 const INTERNAL = { 'kubernetes.io/role/internal-elb': '' };
-const CCM = { row: 'ccm-nlb' };
+const CCM = { profile: 'ccm-nlb' };
 
 function subnet(number, zone, tags = {}, overrides = {}) {
   return {
@@ -56,25 +56,25 @@ describe('discovery', () => {
     expect(placed({ internal: 'true' }, facts, CCM).ids).toEqual([1, 3]);
   });
 
-  it("in cloud-provider-aws's row, takes every zone's public subnet, tagged or not", () => {
+  it("in cloud-provider-aws's profile, takes every zone's public subnet, tagged or not", () => {
     const subnets = [subnet(1, 'b', { ...ELB, ...INTERNAL }), subnet(2, 'b', ELB), subnet(3, 'a')];
     expect(placed({}, { subnets, routeTables: routes(2, 3) }, CCM).ids).toEqual([3, 2]);
   });
 
-  it.each(['lbc', 'ccm-nlb'])('in the %s row, wants room, and moves no live NLB', (row) => {
+  it.each(['lbc', 'ccm-nlb'])('in the %s profile, wants room, and moves no live NLB', (profile) => {
     const subnets = [
       subnet(2, 'a', ELB, { freeAddresses: 7 }),
       subnet(3, 'a', ELB),
       subnet(4, 'b', ELB),
     ];
-    const existing = placed(PUBLIC, { subnets }, { row });
+    const existing = placed(PUBLIC, { subnets }, { profile });
     expect(existing.ids).toEqual([3, 4]);
     const later = {
       subnets: [subnet(0, '-bos-1a', ELB), subnet(1, 'a', ELB), ...subnets],
       routeTables: routes(0, 1, 2, 3, 4),
     };
-    expect(placed(PUBLIC, later, { row, existing }).placement).toEqual(existing.placement);
-    expect(placed(PUBLIC, later, { row }).ids).toEqual([1, 4]);
+    expect(placed(PUBLIC, later, { profile, existing }).placement).toEqual(existing.placement);
+    expect(placed(PUBLIC, later, { profile }).ids).toEqual([1, 4]);
   });
 
   it('moves a live NLB when the Service names subnets or changes scheme', () => {
@@ -108,13 +108,13 @@ describe('named subnets', () => {
   const DUAL = { 'ip-address-type': 'dualstack', subnets: 'subnet-1' };
   const NAT = { ...DUAL, 'enable-prefix-for-ipv6-source-nat': 'on' };
 
-  it.each(['lbc', 'ccm-nlb'])('pairs EIPs as written in the %s row', (row) => {
+  it.each(['lbc', 'ccm-nlb'])('pairs EIPs as written in the %s profile', (profile) => {
     const annotations = {
       ...PUBLIC,
       subnets: 'subnet-2, edge a',
       'eip-allocations': 'eipalloc-1, eipalloc-2',
     };
-    expect(placed(annotations, { subnets }, { row }).placement.subnets).toMatchObject([
+    expect(placed(annotations, { subnets }, { profile }).placement.subnets).toMatchObject([
       { subnetId: 'subnet-2', allocationId: 'eipalloc-1' },
       { subnetId: 'subnet-1', allocationId: 'eipalloc-2' },
     ]);
@@ -176,7 +176,7 @@ describe('named subnets', () => {
 describe('references', () => {
   const subnets = [subnet(1, 'a', INTERNAL)];
 
-  it('finds groups by ID or Name tag, in the order written', () => {
+  it('finds security groups by ID or Name tag, in the order written', () => {
     const groups = [
       { id: 'sg-1', name: 'edge' },
       { id: 'sg-2', name: 'twin' },

@@ -17,7 +17,7 @@ const LBC = 'aws-load-balancer-controller';
 const ALL = [CCM, LBC, 'alibaba-nlb'];
 
 describe('matchProfile', () => {
-  const rowOf = (annotations, loadBalancerClass, replaces, type = 'LoadBalancer') =>
+  const profileOf = (annotations, loadBalancerClass, replaces, type = 'LoadBalancer') =>
     matchProfile(serviceOf(annotations, { loadBalancerClass, type }), { replaces });
 
   it.each([
@@ -33,36 +33,38 @@ describe('matchProfile', () => {
     [{ [`${ALIBABA}id`]: ' ', 'fairlead.dev/adopt': 'No' }, undefined, CCM, 'ccm-classic'],
     [{ type: 'alb' }, undefined, CCM, 'ccm-classic'],
     [{}, 'alibabacloud.com/nlb', 'alibaba-nlb', 'alibaba'],
-  ])('claims %j of class %s only in place of %s', (annotations, name, controller, row) => {
-    expect(rowOf(annotations, name, [controller])).toBe(row);
+  ])('claims %j of class %s only in place of %s', (annotations, name, controller, profile) => {
+    expect(profileOf(annotations, name, [controller])).toBe(profile);
     const others = ALL.filter((other) => other !== controller);
-    expect(rowOf(annotations, name, others)).toBeUndefined();
+    expect(profileOf(annotations, name, others)).toBeUndefined();
   });
 
   it('always claims its own class, and never a foreign one', () => {
-    expect(rowOf({}, 'fairlead.dev/nlb', [])).toBe('fairlead');
-    expect(rowOf({ type: 'nlb', 'fairlead.dev/adopt': 'true' }, 'metallb', ALL)).toBeUndefined();
-    expect(rowOf({}, 'constructor', ALL)).toBeUndefined();
+    expect(profileOf({}, 'fairlead.dev/nlb', [])).toBe('fairlead');
+    expect(
+      profileOf({ type: 'nlb', 'fairlead.dev/adopt': 'true' }, 'metallb', ALL),
+    ).toBeUndefined();
+    expect(profileOf({}, 'constructor', ALL)).toBeUndefined();
   });
 
   it('claims no Service of another type', () => {
     const annotations = { type: 'external', 'nlb-target-type': 'ip' };
-    expect(rowOf(annotations, undefined, ALL, 'ClusterIP')).toBeUndefined();
-    expect(rowOf(annotations, undefined, ALL, 'NodePort')).toBeUndefined();
+    expect(profileOf(annotations, undefined, ALL, 'ClusterIP')).toBeUndefined();
+    expect(profileOf(annotations, undefined, ALL, 'NodePort')).toBeUndefined();
   });
 
   it('claims type external without a target type only for adoption', () => {
-    expect(rowOf({ type: 'external' }, undefined, ALL)).toBeUndefined();
+    expect(profileOf({ type: 'external' }, undefined, ALL)).toBeUndefined();
     expect(
-      rowOf({ type: 'external', 'fairlead.dev/adopt': 'false' }, undefined, ALL),
+      profileOf({ type: 'external', 'fairlead.dev/adopt': 'false' }, undefined, ALL),
     ).toBeUndefined();
-    expect(rowOf({ type: 'external', 'fairlead.dev/adopt': 'true' }, undefined, [])).toBe(
+    expect(profileOf({ type: 'external', 'fairlead.dev/adopt': 'true' }, undefined, [])).toBe(
       'ccm-nlb',
     );
   });
 
   it('leaves an odd spelling to a running cloud-provider-aws, which would serve it too', () => {
-    expect(rowOf({ type: 'NLB-IP' }, undefined, [LBC])).toBeUndefined();
+    expect(profileOf({ type: 'NLB-IP' }, undefined, [LBC])).toBeUndefined();
     expect(matchProfile(serviceOf({ type: 'NLB-IP' }), settingsOf())).toBe('lbc');
   });
 });
@@ -106,10 +108,10 @@ describe('readPolicies', () => {
 describe('adoption', () => {
   const ADOPT = 'fairlead.dev/adopt';
 
-  it.each(['ccm-nlb', 'ccm-classic'])('takes the hand-over in row %s', (row) => {
-    expect(warnings({ type: 'external', [ADOPT]: 'true' }, { row })).toBe('');
-    expect('classic' in specOf({ type: 'external', [ADOPT]: 'true' }, { row })).toBe(
-      row === 'ccm-classic',
+  it.each(['ccm-nlb', 'ccm-classic'])('takes the hand-over in profile %s', (profile) => {
+    expect(warnings({ type: 'external', [ADOPT]: 'true' }, { profile })).toBe('');
+    expect('classic' in specOf({ type: 'external', [ADOPT]: 'true' }, { profile })).toBe(
+      profile === 'ccm-classic',
     );
   });
 

@@ -23,7 +23,7 @@ const noise = fc.oneof(
   fc.string({ unit: 'binary' }),
   fc.array(fc.constantFrom(...WORDS, ' ', '\n'), { maxLength: 4 }).map((words) => words.join('')),
 );
-const rows = fc.constantFrom('fairlead', 'lbc', 'ccm-nlb', 'ccm-classic', 'alibaba');
+const profiles = fc.constantFrom('fairlead', 'lbc', 'ccm-nlb', 'ccm-classic', 'alibaba');
 const ports = (...protocols) =>
   fc.array(
     fc
@@ -56,10 +56,10 @@ it('answers any Service with a value or with printable, located errors', () => {
     );
   const settings = settingsOf();
   fc.assert(
-    fc.property(services, rows, (service, row) => {
+    fc.property(services, profiles, (service, profile) => {
       matchProfile(service, settings);
       readPolicies(service);
-      const { value, errors, warnings } = buildSpec(service, { row, settings });
+      const { value, errors, warnings } = buildSpec(service, { profile, settings });
       expect(value === undefined).toBe(errors.length > 0);
       expectBounded(errors);
       expectBounded(warnings);
@@ -100,13 +100,16 @@ it('is stable: its own result as the live NLB changes nothing, whatever the mode
   const placement = { subnets: [], securityGroupIds: [], vpcCidrs: [] };
   let built = 0;
   fc.assert(
-    fc.property(sensible, rows, modes, modes, (annotations, row, before, after) => {
-      const spec = build(annotations, { row, settings: { nlbSecurityGroupMode: before } }).value;
+    fc.property(sensible, profiles, modes, modes, (annotations, profile, before, after) => {
+      const spec = build(annotations, {
+        profile,
+        settings: { nlbSecurityGroupMode: before },
+      }).value;
       if (!spec) return;
       built++;
       const existing = { spec, placement };
       const again = build(annotations, {
-        row,
+        profile,
         existing,
         settings: { nlbSecurityGroupMode: after },
       });
@@ -120,9 +123,9 @@ it('is stable: its own result as the live NLB changes nothing, whatever the mode
 
 it('never admits a client outside the source ranges without saying so', () => {
   fc.assert(
-    fc.property(sensible, rows, ports('TCP', 'UDP'), (annotations, row, ports) => {
+    fc.property(sensible, profiles, ports('TCP', 'UDP'), (annotations, profile, ports) => {
       const { value, warnings } = build(annotations, {
-        row,
+        profile,
         ports,
         loadBalancerSourceRanges: ['10.1.0.0/16'],
       });

@@ -34,14 +34,20 @@ async function resolve(annotations, options = {}) {
 const group = (name, vpcId = vpc.vpcId) =>
   model.seed.securityGroup({ vpcId, name, tags: { Name: name } });
 
-it.each(['lbc', 'ccm-nlb'])('places a plain Service of the %s row with one call', async (row) => {
-  const calls = ['DescribeSubnets'];
-  expect(await resolve(PUBLIC, { row })).toMatchObject({ subnetIds: vpc.publicSubnetIds, calls });
-  expect(await resolve({ internal: 'true' }, { row })).toMatchObject({
-    subnetIds: vpc.privateSubnetIds,
-    calls,
-  });
-});
+it.each(['lbc', 'ccm-nlb'])(
+  'places a plain Service of the %s profile with one call',
+  async (profile) => {
+    const calls = ['DescribeSubnets'];
+    expect(await resolve(PUBLIC, { profile })).toMatchObject({
+      subnetIds: vpc.publicSubnetIds,
+      calls,
+    });
+    expect(await resolve({ internal: 'true' }, { profile })).toMatchObject({
+      subnetIds: vpc.privateSubnetIds,
+      calls,
+    });
+  },
+);
 
 it('asks nothing for an edit of ports or ranges', async () => {
   const list = model.seed.prefixList({ cidrs: ['198.51.100.0/24'], maxEntries: 5 });

@@ -7,15 +7,15 @@ const OWN = { 'security-groups': 'sg-1' };
 const IP = { 'nlb-target-type': 'ip' };
 const DUAL = { 'ip-address-type': 'dualstack' };
 const OFFICE = { loadBalancerSourceRanges: ['203.0.113.0/24'] };
-const ccm = (nlbSecurityGroupMode) => ({ row: 'ccm-nlb', settings: { nlbSecurityGroupMode } });
-const [ON, OFF, LBC] = [ccm('Managed'), ccm(undefined), { row: 'lbc' }];
+const ccm = (nlbSecurityGroupMode) => ({ profile: 'ccm-nlb', settings: { nlbSecurityGroupMode } });
+const [ON, OFF, LBC] = [ccm('Managed'), ccm(undefined), { profile: 'lbc' }];
 const securityOf = (annotations, options) => specOf(annotations, options).security;
 const rulesOf = (annotations, options) =>
   securityOf(annotations, { ports: [port('http', 80)], ...options }).rules.map(
     ({ protocol, fromPort, source }) => `${protocol} ${fromPort} ${source}`,
   );
 
-describe('which groups', () => {
+describe('which security groups', () => {
   const live = {
     new: undefined,
     none: blueprintOf(BARE),
@@ -48,7 +48,7 @@ describe('which groups', () => {
     expect(reasonsOf(result.warnings)).toEqual(warned ? ['SecurityGroupsIgnored'] : []);
   });
 
-  it('keeps the groups, and the managed rules current, while the mode is off', () => {
+  it('keeps the security groups, and the managed rules current, while the mode is off', () => {
     const other = { 'security-groups': 'sg-2' };
     expect(securityOf(other, { ...OFF, existing: live.supplied }).groups).toEqual(['sg-1']);
     expect(rulesOf({}, { ...OFF, ...OFFICE, existing: live.managed })).toContain(
@@ -59,7 +59,7 @@ describe('which groups', () => {
   it('refuses a mode that differs only in case, and warns of any other', () => {
     expect(refusal({}, ccm('managed'))).toContain('ambiguous');
     expect(warnings({}, ccm('Enabled'))).toContain('get no security group');
-    expect(warnings({}, { ...ccm('managed'), row: 'lbc' })).toBe('');
+    expect(warnings({}, { ...ccm('managed'), profile: 'lbc' })).toBe('');
   });
 
   it.each([
@@ -68,16 +68,19 @@ describe('which groups', () => {
     ['lbc', '', 'nothing'],
     ['lbc', 'true', 'backend'],
     ['ccm-nlb', 'false', 'nothing'],
-  ])('in the %s row, with backend rules %j, targets admit %s', (row, manage, targetsAdmit) => {
-    const annotations = { ...OWN, 'manage-backend-security-group-rules': manage };
-    expect(securityOf(annotations, { row })).toEqual({
-      mode: 'supplied',
-      groups: ['sg-1'],
-      targetsAdmit,
-    });
-  });
+  ])(
+    'in the %s profile, with backend rules %j, targets admit %s',
+    (profile, manage, targetsAdmit) => {
+      const annotations = { ...OWN, 'manage-backend-security-group-rules': manage };
+      expect(securityOf(annotations, { profile })).toEqual({
+        mode: 'supplied',
+        groups: ['sg-1'],
+        targetsAdmit,
+      });
+    },
+  );
 
-  it('refuses contradictions and a sixth group', () => {
+  it('refuses contradictions and a sixth security group', () => {
     expect(refusal({ ...OWN, ...BARE })).toContain('Remove one of the two');
     const five = { 'security-groups': 'a,b,c,d,e' };
     expect(refusal({ ...five, 'manage-backend-security-group-rules': 'true' })).toContain(
@@ -85,7 +88,7 @@ describe('which groups', () => {
     );
   });
 
-  it("warns that ranges do not reach the user's own groups", () => {
+  it("warns that ranges do not reach the user's own security groups", () => {
     expect(reasonsOf(build(OWN, OFFICE).warnings)).toEqual(['SourceRangesNotEnforced']);
   });
 });
@@ -102,7 +105,7 @@ describe('managed rules', () => {
     expect(refusal({ 'security-group-prefix-lists': '' })).toContain('nobody or everybody');
   });
 
-  it('admits path MTU discovery by row', () => {
+  it('admits path MTU discovery by profile', () => {
     const key = 'enable-icmp-for-path-mtu-discovery';
     expect(rulesOf({}, ON)).toEqual(['tcp 80 0.0.0.0/0', 'icmp 3 0.0.0.0/0']);
     expect(rulesOf({ [key]: 'off' }, ON)).toEqual(['tcp 80 0.0.0.0/0']);
@@ -132,10 +135,10 @@ describe('managed rules', () => {
   });
 });
 
-describe('an NLB without groups', () => {
+describe('an NLB without security groups', () => {
   const PRESERVE = { 'target-group-attributes': 'preserve_client_ip.enabled=true' };
 
-  it("admits each row's usual clients", () => {
+  it("admits each profile's usual clients", () => {
     expect(securityOf(BARE).clients).toBe('vpc');
     expect(securityOf({ ...BARE, scheme: 'internet-facing' }).clients).toEqual(['0.0.0.0/0']);
     expect(securityOf({ internal: 'true' }, OFF).clients).toEqual(['0.0.0.0/0']);
@@ -157,7 +160,7 @@ describe('an NLB without groups', () => {
     expect(warnings({ ...BARE, ...IP }, { loadBalancerSourceRanges: ['0.0.0.0/0'] })).toBe('');
   });
 
-  it("warns that pods' rules are shared, which a group of its own avoids", () => {
+  it("warns that pods' rules are shared, which a security group of its own avoids", () => {
     const shared = build({ ...BARE, ...IP, ...PRESERVE }, OFFICE);
     expect(reasonsOf(shared.warnings)).toEqual(['SourceRangesShared']);
     expect(warnings({ ...IP, ...PRESERVE }, OFFICE)).toBe('');

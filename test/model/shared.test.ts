@@ -16,7 +16,7 @@ import {
 const KEY = 'fairlead.dev/load-balancer';
 const ON = { [KEY]: NLB };
 const OTHER = NLB.replace('edge', 'other');
-const HOST = {
+const SHARED_NLB = {
   scheme: 'internet-facing',
   ipAddressType: 'ipv4',
   ipv6SourceNat: false,
@@ -24,11 +24,15 @@ const HOST = {
   subnetIds: ['subnet-2', 'subnet-1'],
 };
 const UNREAD = { settings: { allowAdoption: true } };
-const on = (host = {}, options = {}) => ({ ...UNREAD, host: { ...HOST, ...host }, ...options });
+const on = (nlb = {}, options = {}) => ({
+  ...UNREAD,
+  sharedNlb: { ...SHARED_NLB, ...nlb },
+  ...options,
+});
 const RANGES = { loadBalancerSourceRanges: ['10.1.0.0/16'] };
 const UDP = { ports: [port('dns', 53, { protocol: 'UDP' })] };
 
-it("takes the NLB's scheme, addressing, subnets and groups", () => {
+it("takes the NLB's scheme, addressing, subnets and security groups", () => {
   expect(specOf(ON, on({ ipAddressType: 'dualstack', ipv6SourceNat: true }))).toMatchObject({
     host: NLB,
     scheme: 'internet-facing',
@@ -49,7 +53,7 @@ it.each([`${ALIBABA}id`, 'service.beta.kubernetes.io/alicloud-loadbalancer-id'])
 );
 
 it('makes a Classic Service an NLB Service', () => {
-  const spec = specOf(ON, on({}, { row: 'ccm-classic' }));
+  const spec = specOf(ON, on({}, { profile: 'ccm-classic' }));
   expect([spec.row, spec.classic]).toEqual(['ccm-nlb', undefined]);
 });
 
@@ -62,7 +66,7 @@ it('refuses nothing before the NLB is read that the NLB could make right', () =>
   expect(refusal(ON, on({}, fields))).toContain('Name a shared NLB that is dual-stack');
 });
 
-it('enforces source ranges on the targets only when the NLB has no groups', () => {
+it('enforces source ranges on the targets only when the NLB has no security groups', () => {
   expect(warnings(ON, on({}, RANGES))).toContain('Source ranges are not applied');
   const bare = on({ securityGroups: [] }, RANGES);
   expect(specOf(ON, bare).security).toEqual({
@@ -103,7 +107,7 @@ it.each([
   expect(refusal({ ...ON, ...annotations }, options)).toContain(message);
 });
 
-it('accepts its subnets and groups as they are', () => {
+it('accepts its subnets and security groups as they are', () => {
   const spec = specOf(ON, on({ ipAddressType: 'dualstack' }));
   const settings = settingsOf();
   const subnets = [1, 2].map((number) => ({

@@ -56,14 +56,14 @@ function statesOf(present, rules, rulesPerGroup = QUOTA) {
   });
   const states = [present];
   for (const step of [...open, ...(stale.length > 0 ? [{ do: 'revoke', rules: stale }] : [])]) {
-    const held = states.at(-1);
-    const known = step.rules.filter((rule) => keys(held).includes(ruleKey(rule)));
+    const current = states.at(-1);
+    const known = step.rules.filter((rule) => keys(current).includes(ruleKey(rule)));
     expect(step.rules).not.toEqual([]);
     expect(known).toEqual(step.do === 'authorize' ? [] : step.rules);
     states.push(
       step.do === 'authorize'
-        ? [...held, ...step.rules]
-        : held.filter((rule) => !keys(known).includes(ruleKey(rule))),
+        ? [...current, ...step.rules]
+        : current.filter((rule) => !keys(known).includes(ruleKey(rule))),
     );
   }
   return states;

@@ -60,13 +60,13 @@ function desiredOf({
 
 const nlb = (wish = {}) =>
   desiredOf({ ...wish, annotate: { 'nlb-target-type': 'instance', ...wish.annotate } });
-const classic = (wish = {}) => desiredOf({ ...wish, row: 'ccm-classic' });
+const classic = (wish = {}) => desiredOf({ ...wish, profile: 'ccm-classic' });
 const shared = (wish = {}) =>
   nlb({
     ...wish,
     annotate: { 'fairlead.dev/load-balancer': NLB, ...wish.annotate },
     settings: { allowAdoption: true },
-    host: {
+    sharedNlb: {
       scheme: 'internal',
       ipAddressType: 'ipv4',
       ipv6SourceNat: false,
@@ -175,7 +175,7 @@ describe.each([
   ['an NLB', nlb, 'createListener', 'modifyListener'],
   ['a Classic ELB', classic, 'createClassicListener', 'createClassicListener'],
 ])('%s of its own', (_, kind, listen, relisten) => {
-  it('is created under its generated name, with its groups and tags', () => {
+  it('is created under its generated name, with its security groups and tags', () => {
     const desired = kind();
     expect(find(planStack(desired, nothingObserved()), 'createLoadBalancer')).toMatchObject({
       name: loadBalancerName(OWNER, desired.spec),
@@ -195,7 +195,7 @@ describe.each([
     expectInOrder(plan, [`${relisten} 443`, `authorize ${PARTNER}:443`]);
   });
 
-  it("has TLS on a port before the user's groups let their clients in", () => {
+  it("has TLS on a port before the user's security groups let their clients in", () => {
     const plan = edit(kind, { ports: [443] }, { ports: [443], annotate: TLS, groups: ['sg-user'] });
     expectInOrder(plan, [`${relisten} 443`, 'setSecurityGroups']);
   });
@@ -224,7 +224,7 @@ describe.each([
     ]);
   });
 
-  it('closes an old port first when other groups could admit other clients to it', () => {
+  it('closes an old port first when other security groups could admit other clients to it', () => {
     const plan = edit(kind, { ports: [80] }, { ports: [81], groups: ['sg-user'] });
     expectInOrder(plan, ['deleteListener 80', 'setSecurityGroups', `${listen} 81`]);
   });
@@ -239,20 +239,23 @@ describe.each([
   });
 
   it('revokes a range of ports at once, even if it begins at a port that closes', () => {
-    const view = built(kind({ ports: [80] }));
+    const observed = built(kind({ ports: [80] }));
     const range = { protocol: 'tcp', fromPort: 80, toPort: 90, source: PARTNER };
-    view.frontend.rules = [...view.frontend.rules, range];
-    expectInOrder(planStack(kind({ ports: [81] }), view), [`revoke ${PARTNER}:80`, `${listen} 81`]);
+    observed.frontend.rules = [...observed.frontend.rules, range];
+    expectInOrder(planStack(kind({ ports: [81] }), observed), [
+      `revoke ${PARTNER}:80`,
+      `${listen} 81`,
+    ]);
   });
 
-  it("retires its managed group after the user's is attached", () => {
+  it("retires its managed security group after the user's is attached", () => {
     expect(edit(kind, {}, { groups: ['sg-user'] }).steps).toMatchObject([
       { do: 'setSecurityGroups', securityGroups: ['sg-user'] },
       { do: 'retireGroup', name: OWN_GROUP.name },
     ]);
   });
 
-  it('retires an earlier managed group, but neither the one in use nor a mere intent', () => {
+  it('retires an earlier managed security group, but neither the one in use nor a mere intent', () => {
     const earlier = { kind: 'securityGroup', name: 'frontend-0', id: 'sg-earlier' };
     const resources = [earlier, OWN_GROUP, { kind: 'securityGroup', name: 'frontend-2' }];
     expect(planStack(kind(), built(kind()), resources).steps).toEqual([
@@ -291,7 +294,7 @@ describe('an NLB', () => {
     expect(plan.waitsForAws).toBe(false);
   });
 
-  it('fills the group of a new node port, moves the listener, and then deletes the old group', () => {
+  it('fills the target group of a new node port, moves the listener, and then deletes the old target group', () => {
     const plan = edit(nlb, {}, { ports: [port('p80', 80, { nodePort: 31000 })] });
     expect(plan.steps).toMatchObject([
       { do: 'createTargetGroup' },
@@ -352,9 +355,9 @@ describe('an NLB', () => {
   describe('that is provisioning', () => {
     const CAPACITY = { annotate: { 'minimum-load-balancer-capacity': 'CapacityUnits=6000' } };
     const provisioning = () => {
-      const view = built(nlb());
-      view.loadBalancer.state = 'provisioning';
-      return view;
+      const observed = built(nlb());
+      observed.loadBalancer.state = 'provisioning';
+      return observed;
     };
 
     it.each([
@@ -389,13 +392,13 @@ describe.each([
       targets: ['10.0.0.1'],
     });
   function onStandby() {
-    const view = built(kind());
-    view.targetGroups.push({ ...built(toPods()).targetGroups[0], arn: 'standby' });
-    view.listeners[0].standbyArn = 'standby';
-    return view;
+    const observed = built(kind());
+    observed.targetGroups.push({ ...built(toPods()).targetGroups[0], arn: 'standby' });
+    observed.listeners[0].standbyArn = 'standby';
+    return observed;
   }
 
-  it('puts the new group on standby, keeps the old one, and waits for AWS', () => {
+  it('puts the new target group on standby, keeps the old one, and waits for AWS', () => {
     const plan = planStack(toPods(), built(kind()));
     expect(order(plan)).toEqual([
       'createTargetGroup 80',
@@ -406,11 +409,11 @@ describe.each([
     expect(plan.waitsForAws).toBe(true);
   });
 
-  it('only waits while the standby group is not healthy', () => {
+  it('only waits while the standby target group is not healthy', () => {
     expect(planStack(toPods(), onStandby())).toEqual({ steps: [], waitsForAws: true });
   });
 
-  it('moves the listener once it is, and then deletes the old group', () => {
+  it('moves the listener once it is, and then deletes the old target group', () => {
     const pods = groupName(toPods());
     expect(planStack({ ...toPods(), warmed: [pods] }, onStandby())).toMatchObject({
       steps: [
@@ -452,12 +455,12 @@ describe('a shared NLB', () => {
   });
 
   it('gets a target group, its targets and then a listener', () => {
-    const view = { ...built(shared()), listeners: [], targetGroups: [] };
-    const plan = planStack(shared(), view);
+    const observed = { ...built(shared()), listeners: [], targetGroups: [] };
+    const plan = planStack(shared(), observed);
     expect(order(plan)).toEqual(['createTargetGroup 80', 'setTargets', 'createListener 80']);
   });
 
-  it('serves the new port before the old one and its group go', () => {
+  it('serves the new port before the old one and its target group go', () => {
     expect(order(edit(shared, { ports: [80] }, { ports: [81] }))).toEqual([
       'createTargetGroup 81',
       'setTargets',
@@ -473,8 +476,8 @@ describe('a shared NLB', () => {
   });
 
   it('is never changed itself, however it differs from the blueprint', () => {
-    const view = built(shared());
-    Object.assign(view.loadBalancer, {
+    const observed = built(shared());
+    Object.assign(observed.loadBalancer, {
       ipAddressType: 'dualstack',
       subnets: [THIRD_SUBNET],
       securityGroups: ['sg-other'],
@@ -482,7 +485,7 @@ describe('a shared NLB', () => {
       options: { capacityUnits: '6000', privateLinkRules: 'off' },
     });
     const desired = shared({ annotate: { 'additional-resource-tags': 'team=a' } });
-    expect(planStack(desired, view).steps).toMatchObject([
+    expect(planStack(desired, observed).steps).toMatchObject([
       { do: 'setTags', on: { type: 'targetGroup' } },
       { do: 'setTags', on: { type: 'listener' } },
     ]);
@@ -498,7 +501,7 @@ describe('planTeardown', () => {
     name: groupName(desired, index),
   });
 
-  it('deletes an NLB with its listeners, and then what it held', () => {
+  it('deletes an NLB with its listeners, and then what it used', () => {
     const desired = nlb({ ports: [80, 443] });
     expect(planTeardown(built(desired), [OWN_GROUP, BALANCER])).toEqual([
       DELETE,
@@ -508,7 +511,7 @@ describe('planTeardown', () => {
     ]);
   });
 
-  it('deletes a Classic ELB, and then its group', () => {
+  it('deletes a Classic ELB, and then its security group', () => {
     const resources = [OWN_GROUP, { ...BALANCER, classic: true }];
     expect(planTeardown(built(classic()), resources)).toEqual([DELETE, RETIRE]);
   });
@@ -527,7 +530,7 @@ describe('planTeardown', () => {
   });
 
   it('goes on with what is left once the load balancer has gone', () => {
-    const view = { ...built(nlb()), loadBalancer: undefined, listeners: [] };
-    expect(planTeardown(view, [OWN_GROUP, BALANCER])).toEqual([RETIRE, deleteGroup(nlb())]);
+    const observed = { ...built(nlb()), loadBalancer: undefined, listeners: [] };
+    expect(planTeardown(observed, [OWN_GROUP, BALANCER])).toEqual([RETIRE, deleteGroup(nlb())]);
   });
 });

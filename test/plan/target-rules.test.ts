@@ -6,15 +6,15 @@ import { carriers, placedKey, wantedRules } from '../../lib/plan/target-rules.js
 const RUNS = { seed: 1, numRuns: 300 };
 const BACKEND_ID = 'sg-backend';
 
-const grant = fc.record({
+const requiredRule = fc.record({
   group: fc.constantFrom('sg-nodes', 'sg-pods'),
   protocol: fc.constantFrom('tcp', 'udp'),
   port: fc.constantFrom(53, 80, 8080, 10256, 29999, 30000, 31000, 32767, 32768, 40000),
   source: fc.constantFrom(BACKEND, BACKEND, 'sg-users', '10.0.0.0/20'),
 });
-const services = fc.array(fc.array(grant, { maxLength: 5 }), { maxLength: 8 });
+const services = fc.array(fc.array(requiredRule, { maxLength: 5 }), { maxLength: 8 });
 
-const claimsOf = (all) => all.map((grants) => ({ backend: true, grants: grants.map(formatRule) }));
+const claimsOf = (all) => all.map((rules) => ({ backend: true, grants: rules.map(formatRule) }));
 const distinct = (rules) => [
   ...new Map([...rules].map((rule) => [placedKey(rule), rule])).values(),
 ];
@@ -30,13 +30,13 @@ const allows = ({ group, rule }, wanted) =>
   rule.fromPort <= wanted.port &&
   wanted.port <= rule.toPort;
 
-it('every grant is allowed, by rules that end at a granted port or at the end of the node ports', () => {
+it('all required access is allowed, by rules that end at a required port or at the end of the node ports', () => {
   const property = fc.property(services, (all) => {
-    const [grants, rules] = [all.flat(), rulesFor(all)];
-    expect(grants.filter((each) => !rules.some((rule) => allows(rule, each)))).toEqual([]);
+    const [required, rules] = [all.flat(), rulesFor(all)];
+    expect(required.filter((each) => !rules.some((rule) => allows(rule, each)))).toEqual([]);
     for (const placed of rules) {
       const { fromPort, toPort, source } = placed.rule;
-      const ports = grants.filter((each) => allows(placed, each)).map(({ port }) => port);
+      const ports = required.filter((each) => allows(placed, each)).map(({ port }) => port);
       const nodePorts =
         source === BACKEND_ID && ports.some((port) => port >= 30000 && port <= 32767);
       const ends = nodePorts ? [...ports, 30000, 32767] : ports;
@@ -69,9 +69,9 @@ it('whichever new rules AWS refuses, what was allowed and is still claimed keeps
       const old = rulesFor(before);
       const attempted = rulesFor(after).map((rule) => ({ ...rule, present: lands.next().value }));
       const rules = distinct([...attempted, ...old]);
-      const held = carriers(claimsOf(after), rules, BACKEND_ID);
+      const carried = carriers(claimsOf(after), rules, BACKEND_ID);
       for (const each of after.flat()) {
-        const carrier = held.get(formatRule(each));
+        const carrier = carried.get(formatRule(each));
         expect(carrier !== undefined).toBe(
           rules.some((rule) => rule.present && allows(rule, each)),
         );
@@ -84,12 +84,12 @@ it('whichever new rules AWS refuses, what was allowed and is still claimed keeps
 
 it('once the new rules are there, no older one is needed', () => {
   const property = fc.property(services, services, (before, after) => {
-    const held = carriers(
+    const carried = carriers(
       claimsOf(after),
       distinct([...rulesFor(before), ...rulesFor(after)]),
       BACKEND_ID,
     );
-    expect(distinct(held.values()).map(placedKey).sort()).toEqual(
+    expect(distinct(carried.values()).map(placedKey).sort()).toEqual(
       rulesFor(after).map(placedKey).sort(),
     );
   });

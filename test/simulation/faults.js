@@ -17,7 +17,7 @@ export const FAULTS = {
   // A listener moves to targets that admit only the backend group, before that is attached.
   'attaches-backend-group-before-port-gains-tls': {
     file: 'lib/plan/stack.ts',
-    from: 'planEarlyBackend(desired, view)',
+    from: 'planEarlyBackend(desired, observed)',
     to: '[]',
     breaks: /^After ModifyListener: outage/,
   },

@@ -5,7 +5,7 @@ import { fromLoadBalancer, toPairs, toSubnetMapping } from '../shapes.js';
 import { type Applier, ensureOwned, loadBalancerOf, present, recordDeleted } from './context.js';
 import { writeManaged } from './settings.js';
 
-export function groupIds({ stack }: Applier, groups: string[]): string[] {
+export function securityGroupIds({ stack }: Applier, groups: string[]): string[] {
   return groups.map((id) =>
     id === FRONTEND ? present(stack.view.frontend, 'the security group').id : id,
   );
@@ -24,18 +24,19 @@ export async function createLoadBalancer(
     IpAddressType: spec.ipAddressType,
     EnablePrefixForIpv6SourceNat: spec.ipv6SourceNat ? 'on' : undefined,
     SubnetMappings: placement.subnets.map(toSubnetMapping),
-    SecurityGroups: securityGroups.length > 0 ? groupIds(applier, securityGroups) : undefined,
+    SecurityGroups:
+      securityGroups.length > 0 ? securityGroupIds(applier, securityGroups) : undefined,
     Tags: toPairs(tags),
   });
   const intent = { kind: 'loadBalancer', name } as const;
-  const { view } = await createOnRecord(applier, stack, intent, async () => {
+  const { observed } = await createOnRecord(applier, stack, intent, async () => {
     const [created] = (await cloud.elb.send(command)).LoadBalancers ?? [];
-    const view = fromLoadBalancer(present(created, 'the new load balancer'), tags);
-    return { id: view.arn, view };
+    const observed = fromLoadBalancer(present(created, 'the new load balancer'), tags);
+    return { id: observed.arn, observed };
   });
-  // The first answer may not list the addresses yet.
+  // The create call's response may not list the subnets' addresses yet.
   const subnets = placement.subnets.map(({ cidrs: _, ...mapping }) => mapping);
-  stack.view.loadBalancer = { ...view, subnets, ipAddressType: spec.ipAddressType };
+  stack.view.loadBalancer = { ...observed, subnets, ipAddressType: spec.ipAddressType };
   stack.view.listeners = [];
   stack.polledAt = applier.now();
 }
@@ -52,7 +53,7 @@ export async function setSecurityGroups(
   { securityGroups, privateLinkRules }: StepOf<'setSecurityGroups'>,
 ): Promise<void> {
   const live = loadBalancerOf(applier);
-  const SecurityGroups = groupIds(applier, securityGroups);
+  const SecurityGroups = securityGroupIds(applier, securityGroups);
   const reset = 'privateLinkRules' in live.options ? 'on' : undefined;
   await writeManaged(applier, live.options, { privateLinkRules }, () =>
     applier.cloud.elb.send(

@@ -10,7 +10,7 @@ import type { Observer } from '../observe.js';
 import { nameTaken, tagsDisagree } from '../refusal.js';
 import { findResource, forgetResource, recordSighting } from '../resources.js';
 
-/** Steps edit `stack.view` and `stack.resources` as they go, so both always say what is known. */
+/** Each step updates `stack.view` and `stack.resources` with what it did in AWS. */
 export interface Applier extends Observer {
   stack: Stack;
   owner: StackIdentity;
@@ -20,7 +20,7 @@ export interface Applier extends Observer {
   retire(group: Resource): Promise<void>;
 }
 
-/** A create that succeeds may have returned another owner's resource, so tags come before any change. */
+/** Checks tags before a change, since a create can succeed and return another owner's resource. */
 export async function ensureOwned(applier: Applier, about?: { toDelete: string }): Promise<void> {
   const { stack, tagsChecked } = applier;
   if (about && tagsChecked.has(about.toDelete)) return;
@@ -59,7 +59,7 @@ function dropFromObserved({ view }: Stack, id: string | undefined): void {
   view.listeners = [];
 }
 
-/** The planner orders steps so that what one refers to exists by then. */
+/** Throws if it is missing: the planner orders each step after the creation of what it uses. */
 export function present<Thing>(thing: Thing | undefined, what: string): Thing {
   if (thing === undefined) throw new Error(`A step refers to ${what}, which does not exist.`);
   return thing;

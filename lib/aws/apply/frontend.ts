@@ -32,7 +32,7 @@ export async function retireGroup(
   const { stack } = applier;
   const resource = present(findResource(stack, 'securityGroup', name), name);
   if (!resource.retired) {
-    // On record before the deletion loop hears of it, so that no later run can attach it again.
+    // Saved before the deletion loop starts, so that no later run attaches the security group.
     resource.retired = true;
     stack.frontends += 1;
     if (stack.view.frontend?.name === name) stack.view.frontend = undefined;

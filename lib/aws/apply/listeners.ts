@@ -81,7 +81,7 @@ export async function addStandby(
 ): Promise<void> {
   const live = await ownListener(applier, port);
   const standbyArn = targetGroupOf(applier, targetGroup).arn;
-  // AWS lets sticky groups share a listener only if the choice between them is sticky too.
+  // Sticky target groups can share a listener only if the choice between them is sticky too.
   const sticky = applier.stack.view.targetGroups.some(
     ({ arn, attributes }) =>
       [standbyArn, live.targetGroupArn].includes(arn) && isSticky(attributes),
@@ -112,7 +112,7 @@ export async function deleteListener(
   view.listeners = view.listeners.filter((listener) => listener.port !== port);
 }
 
-/** On another's NLB, a listener's own tags must agree before it is overwritten or deleted. */
+/** On a shared NLB, a listener's tags are checked before it is overwritten or deleted. */
 async function ownListener(applier: Applier, port: number): Promise<ObservedListener> {
   const listener = listenerOf(applier, port);
   if (applier.stack.blueprint.spec.host) await ensureOwned(applier, { toDelete: listener.arn });

@@ -23,8 +23,8 @@ function subjectOf(
 }
 
 /**
- * A setting goes on record before it is first written, or a crash would leave one that is never
- * reset. An undefined value is a setting that `write` resets, and that is then Fairlead's no more.
+ * Records a setting as managed before its first write, or a crash would leave a setting that is
+ * never reset. An undefined value means that `write` resets the setting, which ends its management.
  */
 export async function writeManaged(
   applier: Applier,
@@ -74,7 +74,7 @@ export function retagged(
   };
 }
 
-/** Of a security group's ID or an NLB's, listener's or target group's ARN. Removals go first, to stay within 50. */
+/** `id` is a security group ID or an ELBv2 ARN. Removals go first, to stay within 50 tags. */
 export async function writeTags(
   { ec2, elb }: Cloud,
   id: string,

@@ -18,7 +18,7 @@ export async function applyStep(applier: Applier, step: Step): Promise<void> {
 }
 
 async function applyNlbStep(applier: Applier, step: Step): Promise<void> {
-  // Creates come together in a plan, so that one read of tags serves them all.
+  // Creates are adjacent in a plan, so one read of tags after the last checks them all.
   if (step.do !== 'createLoadBalancer' && step.do !== 'createTargetGroup')
     await ensureOwned(applier);
   switch (step.do) {

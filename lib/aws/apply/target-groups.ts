@@ -23,12 +23,13 @@ export async function createTargetGroup(
     ...toHealthCheck(healthCheck),
     Tags: toPairs(tags),
   });
-  const { view } = await createOnRecord(applier, stack, { kind: 'targetGroup', name }, async () => {
+  const intent = { kind: 'targetGroup', name } as const;
+  const { observed } = await createOnRecord(applier, stack, intent, async () => {
     const [created] = (await cloud.elb.send(command)).TargetGroups ?? [];
-    const view = fromTargetGroup(present(created, 'the new target group'), tags);
-    return { id: view.arn, view };
+    const observed = fromTargetGroup(present(created, 'the new target group'), tags);
+    return { id: observed.arn, observed };
   });
-  stack.view.targetGroups.push({ ...view, healthCheck, family: targetFamily });
+  stack.view.targetGroups.push({ ...observed, healthCheck, family: targetFamily });
 }
 
 export async function setHealthCheck(

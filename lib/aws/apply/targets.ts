@@ -12,7 +12,7 @@ import { errorKind } from '../errors.js';
 import { Refusal } from '../refusal.js';
 import type { Applier } from './context.js';
 
-/** Larger calls fail now and then. */
+/** AWS now and then fails calls with more targets than this. */
 const TARGETS_PER_CALL = 200;
 
 /** When nearly all targets are bad, finding each would take longer than an invocation has. */
@@ -29,7 +29,7 @@ export async function syncTargets(
 ): Promise<void> {
   let refusedCalls = 0;
 
-  /** One bad target fails a whole call, so a failed one is halved. Returns the bad targets. */
+  /** One bad target fails a whole call, so a failed batch is halved. Returns the bad targets. */
   async function change(
     action: Action,
     targets: Target[],

@@ -3,7 +3,7 @@ import { markStale } from '../../lifecycle/freshness.js';
 import { type ObservedClassic, type Target, without } from '../../model/observed.js';
 import type { Tags } from '../../model/spec.js';
 import type { Step, StepOf } from '../../plan/steps.js';
-import { groupIds } from '../apply/balancer.js';
+import { securityGroupIds } from '../apply/balancer.js';
 import { type Applier, loadBalancerOf, present, recordDeleted } from '../apply/context.js';
 import { retagged, writeAttributeStep } from '../apply/settings.js';
 import { syncTargets } from '../apply/targets.js';
@@ -27,14 +27,14 @@ export async function applyClassicStep(applier: Applier, step: Step): Promise<vo
   if (step.do === 'createLoadBalancer') return create(applier, step);
   const { classic: client } = applier.cloud;
   const live = loadBalancerOf(applier);
-  const view = present(applier.stack.view.classic, 'the Classic ELB');
+  const observed = present(applier.stack.view.classic, 'the Classic ELB');
   const named = { LoadBalancerName: live.name };
 
   switch (step.do) {
     case 'deleteLoadBalancer':
       return remove(applier, live.name);
     case 'setSecurityGroups': {
-      const SecurityGroups = groupIds(applier, step.securityGroups);
+      const SecurityGroups = securityGroupIds(applier, step.securityGroups);
       await client.send(
         new elb.ApplySecurityGroupsToLoadBalancerCommand({ ...named, SecurityGroups }),
       );
@@ -63,7 +63,7 @@ export async function applyClassicStep(applier: Applier, step: Step): Promise<vo
         UnhealthyThreshold: check.unhealthyThreshold,
       };
       await client.send(new elb.ConfigureHealthCheckCommand({ ...named, HealthCheck }));
-      view.healthCheck = check;
+      observed.healthCheck = check;
       return;
     }
     case 'setTargets': {
@@ -71,7 +71,7 @@ export async function applyClassicStep(applier: Applier, step: Step): Promise<vo
         ...named,
         Instances: targets.map(({ id }) => ({ InstanceId: id })),
       });
-      return syncTargets(applier, view, step, {
+      return syncTargets(applier, observed, step, {
         register: (targets) =>
           client.send(new elb.RegisterInstancesWithLoadBalancerCommand(input(targets))),
         deregister: (targets) =>
@@ -94,33 +94,34 @@ export async function applyClassicStep(applier: Applier, step: Step): Promise<vo
       live.tags = retagged(live.tags, step);
       return;
     case 'deleteListener':
-      await tryCertificate(applier, live.name, view, step.port);
-      return changeListeners(applier.cloud, live.name, view, step);
+      await tryCertificate(applier, live.name, observed, step.port);
+      return changeListeners(applier.cloud, live.name, observed, step);
     default:
-      return changeListeners(applier.cloud, live.name, view, step);
+      return changeListeners(applier.cloud, live.name, observed, step);
   }
 }
 
 /**
- * A listener changes protocol only by being deleted and made again, and a certificate that AWS then
- * refused would leave its port shut. So a new one is first tried on a port that leads nowhere.
+ * Changing a listener's protocol means deleting and recreating it. If AWS then refused the
+ * certificate, the port would stay closed, so a new certificate is first tried on an unused port.
  */
 async function tryCertificate(
   { cloud, stack }: Applier,
   name: string,
-  view: ObservedClassic,
+  observed: ObservedClassic,
   replacedPort: number,
 ): Promise<void> {
   const wanted = stack.blueprint.spec.classic?.listeners ?? [];
   const certificate = wanted.find(({ port }) => port === replacedPort)?.certificate;
-  if (!certificate || view.listeners.some((each) => each.certificate === certificate)) return;
-  const taken = [...wanted, ...view.listeners].flatMap((each) => [each.port, each.instancePort]);
+  if (!certificate || observed.listeners.some((each) => each.certificate === certificate)) return;
+  const listeners = [...wanted, ...observed.listeners];
+  const taken = listeners.flatMap((each) => [each.port, each.instancePort]);
   let port = HIGHEST_PORT;
   while (taken.includes(port)) port--;
   const route = { protocol: 'SSL', instanceProtocol: 'TCP' } as const;
   const listener = { ...route, port, instancePort: port, certificate };
-  await changeListeners(cloud, name, view, { do: 'createClassicListener', listener });
-  await changeListeners(cloud, name, view, { do: 'deleteListener', port });
+  await changeListeners(cloud, name, observed, { do: 'createClassicListener', listener });
+  await changeListeners(cloud, name, observed, { do: 'deleteListener', port });
 }
 
 export async function tagClassic(
@@ -147,7 +148,7 @@ async function create(
   const { spec, placement } = stack.blueprint;
   const listeners = spec.classic?.listeners ?? [];
   const subnets = placement.subnets.map(({ subnetId, zone }) => ({ subnetId, zone }));
-  const groups = groupIds(applier, securityGroups);
+  const groups = securityGroupIds(applier, securityGroups);
   const command = new elb.CreateLoadBalancerCommand({
     LoadBalancerName: name,
     Scheme: spec.scheme === 'internal' ? 'internal' : undefined,
@@ -171,7 +172,7 @@ async function create(
   };
 }
 
-/** The API deletes by name alone, so the one that has the name now must be the one on record. */
+/** The API deletes by name alone, so the tags of the ELB with that name are checked first. */
 async function remove(applier: Applier, name: string): Promise<void> {
   const { cloud, stack } = applier;
   const resource = present(findResource(stack, 'loadBalancer', name), name);
@@ -181,7 +182,7 @@ async function remove(applier: Applier, name: string): Promise<void> {
   if (ownership === 'disowned') throw tagsDisagree([name]);
   if (ownership === 'ours')
     await cloud.classic.send(new elb.DeleteLoadBalancerCommand({ LoadBalancerName: name }));
-  // One that is too new to be seen stays on record as an open intent.
+  // An ELB that is too new to show in a read stays on record as an open intent.
   else markStale(stack);
   recordDeleted(applier, 'loadBalancer', name);
   Object.assign(stack.view, { loadBalancer: undefined, classic: undefined });
@@ -190,12 +191,12 @@ async function remove(applier: Applier, name: string): Promise<void> {
 async function changeListeners(
   { classic: client }: Cloud,
   LoadBalancerName: string,
-  view: ObservedClassic,
+  observed: ObservedClassic,
   step: Step,
 ): Promise<void> {
   const listenerOn = (port: number) =>
     present(
-      view.listeners.find((each) => each.port === port),
+      observed.listeners.find((each) => each.port === port),
       `listener ${port}`,
     );
   const ensurePolicy = (policy: Omit<elb.CreateLoadBalancerPolicyInput, 'LoadBalancerName'>) => {
@@ -211,7 +212,7 @@ async function changeListeners(
           Listeners: [toListener(step.listener)],
         }),
       );
-      view.listeners.push({ ...step.listener, policy: undefined, otherPolicies: [] });
+      observed.listeners.push({ ...step.listener, policy: undefined, otherPolicies: [] });
       return;
     case 'deleteListener':
       await client.send(
@@ -220,7 +221,7 @@ async function changeListeners(
           LoadBalancerPorts: [step.port],
         }),
       );
-      view.listeners = view.listeners.filter(({ port }) => port !== step.port);
+      observed.listeners = observed.listeners.filter(({ port }) => port !== step.port);
       return;
     case 'setClassicCertificate': {
       const input = {
@@ -262,7 +263,7 @@ async function changeListeners(
         });
       }
       const PolicyNames = [
-        ...(view.backendPolicies[InstancePort] ?? []),
+        ...(observed.backendPolicies[InstancePort] ?? []),
         ...(enabled ? [PROXY_POLICY] : []),
       ];
       await client.send(
@@ -272,8 +273,8 @@ async function changeListeners(
           PolicyNames,
         }),
       );
-      view.proxyPorts = [
-        ...without(view.proxyPorts, [InstancePort]),
+      observed.proxyPorts = [
+        ...without(observed.proxyPorts, [InstancePort]),
         ...(enabled ? [InstancePort] : []),
       ];
       return;

@@ -21,7 +21,7 @@ export function toListener(listener: ClassicListener): elb.Listener {
   };
 }
 
-/** The API gives no ARN, and a namesake gets another hostname, so the hostname is its ID. */
+/** A Classic ELB has no ARN. Its hostname is its ID: a later ELB of the same name gets another. */
 export function classicBalancer(
   known: Pick<
     ObservedLoadBalancer,
@@ -41,7 +41,7 @@ export function fromDescription(
     name: found.LoadBalancerName ?? '',
     hostname: found.DNSName ?? '',
     scheme: (found.Scheme ?? 'internet-facing') as Scheme,
-    // Its zones are listed apart, in an order of their own.
+    // AWS lists zones apart from subnets and in another order, so `fillZones` looks them up.
     subnets: (found.Subnets ?? []).map((subnetId) => ({ subnetId, zone: '' })),
     securityGroups: found.SecurityGroups ?? [],
     tags,
@@ -101,7 +101,7 @@ export function fromAttributes(found: elb.LoadBalancerAttributes = {}): Attribut
   );
 }
 
-/** AWS takes each group of attributes whole, so `present` fills in what `values` leaves open. */
+/** AWS replaces each attribute structure whole, so `present` fills in what `values` omits. */
 export function toAttributes(values: Attributes, present: Attributes): elb.LoadBalancerAttributes {
   const all = { ...present, ...values };
   const touches = (group: string): boolean =>

@@ -27,8 +27,8 @@ export interface Backend {
   port: number;
   /** Absent when the target is gone or serves every zone. */
   zone?: string;
-  /** Absent when nothing holds the target. `groups` is absent outside the VPC. */
-  host?: { address: string; groups?: string[] };
+  /** Absent when no interface has the target. Outside the VPC it has no security `groups`. */
+  endpoint?: { address: string; groups?: string[] };
 }
 
 export function backendOf(
@@ -49,12 +49,12 @@ export function backendOf(
     return {
       ...backend,
       zone: AvailabilityZone === 'all' ? undefined : subnet?.AvailabilityZone,
-      host: address ? { address, groups: groupIdsOf(holder) } : undefined,
+      endpoint: address ? { address, groups: groupIdsOf(holder) } : undefined,
     };
   }
   const zone = AvailabilityZone === 'all' ? undefined : AvailabilityZone;
   const outsideVpc = isAddress(id) && !subnetHolding(subnets, id);
-  return { ...backend, zone, host: outsideVpc ? { address: id } : undefined };
+  return { ...backend, zone, endpoint: outsideVpc ? { address: id } : undefined };
 }
 
 export function inEnabledZone({ loadBalancer, zone }: Backend): boolean {
@@ -82,35 +82,35 @@ function nodeAddresses({ network, loadBalancer, group, zone }: Backend): string[
     });
 }
 
-function preservesClient({ group, host }: Backend, client: string): boolean {
+function preservesClient({ group, endpoint }: Backend, client: string): boolean {
   // Translating between families, or leaving the VPC, always replaces the source address.
-  if (!host?.groups || familyOf(client) !== familyOf(host.address)) return false;
+  if (!endpoint?.groups || familyOf(client) !== familyOf(endpoint.address)) return false;
   if (group.Protocol === 'UDP' || group.Protocol === 'TCP_UDP') return true;
   const setting = attributeOf(group, 'preserve_client_ip.enabled');
   return setting === undefined ? group.TargetType !== 'ip' : setting === 'true';
 }
 
 export function egressObstacle(
-  { network, loadBalancer, host }: Backend,
+  { network, loadBalancer, endpoint }: Backend,
   protocol: 'tcp' | 'udp',
   port: number,
 ): Obstacle | undefined {
   const groups = loadBalancer.SecurityGroups ?? [];
-  if (groups.length === 0 || !host) return undefined;
-  const peer = { address: host.address, groups: host.groups ?? [] };
+  if (groups.length === 0 || !endpoint) return undefined;
+  const peer = { address: endpoint.address, groups: endpoint.groups ?? [] };
   if (allowingRule(network, groups, { direction: 'egress', protocol, port, peer }))
     return undefined;
   return {
-    detail: `No outbound rule of ${groups.join(', ')} allows ${protocol} ${port} to ${host.address}.`,
+    detail: `No outbound rule of ${groups.join(', ')} allows ${protocol} ${port} to ${endpoint.address}.`,
     remedy: `Allow outbound ${protocol} ${port} to the targets in ${groups[0]}.`,
   };
 }
 
 function refusedSources(backend: Backend, protocol: 'tcp' | 'udp', port: number, from: string[]) {
-  const { network, loadBalancer, host } = backend;
-  const own = host?.groups;
+  const { network, loadBalancer, endpoint } = backend;
+  const own = endpoint?.groups;
   if (!own) return [];
-  // A reference to the load balancer's group matches even when the client's address is kept.
+  // A rule that names the load balancer's security group matches even with the client's address.
   const groups = loadBalancer.SecurityGroups ?? [];
   return from.filter((address) => {
     const peer = { address, groups };
@@ -119,7 +119,7 @@ function refusedSources(backend: Backend, protocol: 'tcp' | 'udp', port: number,
 }
 
 function refusal(backend: Backend, what: string, sources: string[]): Obstacle {
-  const own = backend.host?.groups ?? [];
+  const own = backend.endpoint?.groups ?? [];
   const groups = backend.loadBalancer.SecurityGroups ?? [];
   const from = [sources.join(', '), ...groups].join(' or ');
   return {

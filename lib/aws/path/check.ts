@@ -97,8 +97,8 @@ function missingListener(listeners: Entrance[], { protocol, port }: PathQuery): 
   );
 }
 
-/** AWS does not move a dead group's share of the connections to the others. */
-function groupHop(group: PicturedTargetGroup, dead: PicturedTargetGroup[]): Hop {
+/** AWS does not move an unreachable target group's share of the connections to the others. */
+function targetGroupHop(group: PicturedTargetGroup, dead: PicturedTargetGroup[]): Hop {
   const detail = `${group.TargetGroupName}: ${group.Protocol} ${group.Port}.`;
   if (dead.length === 0) return open('target group', detail);
   const names = dead.map(({ TargetGroupName }) => TargetGroupName).join(', ');
@@ -144,7 +144,7 @@ export function checkPath(picture: Picture, asked: PathQuery): PathResult {
   hops.push(open('listener', `${listener.protocol} ${listener.port}.`));
 
   const outcomes = listener
-    .groups()
+    .targetGroups()
     .map((group) => ({ group, rest: checkTargets(network, front, group, query) }));
   const outcome = outcomes.find(({ rest }) => rest.reachable) ?? outcomes[0];
   if (!outcome) {
@@ -159,7 +159,7 @@ export function checkPath(picture: Picture, asked: PathQuery): PathResult {
   return {
     reachable: arrives && rest.reachable,
     failOpen: rest.failOpen,
-    hops: [...hops, groupHop(group, deadGroups), ...rest.hops],
+    hops: [...hops, targetGroupHop(group, deadGroups), ...rest.hops],
     targets: outcomes
       .flatMap((each) => each.rest.targets)
       .map((target) => ({ ...target, reachable: arrives && target.reachable })),

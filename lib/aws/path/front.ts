@@ -3,7 +3,7 @@ import { asLoadBalancer, asTargetGroup } from './classic.js';
 import { indexer } from './indexed.js';
 import type { Network } from './network.js';
 import {
-  forwardedGroups,
+  forwardedTargetGroups,
   nameKey,
   nameKeys,
   type Picture,
@@ -15,8 +15,8 @@ import {
 export interface Entrance {
   protocol?: string;
   port?: number;
-  /** Those that get traffic. */
-  groups(): PicturedTargetGroup[];
+  /** The target groups with a weight above 0. */
+  targetGroups(): PicturedTargetGroup[];
 }
 
 /** A load balancer of either kind, with its listeners. */
@@ -30,7 +30,7 @@ export interface Front {
 const balancersByName = indexer<PicturedLoadBalancer>(nameKeys);
 const classicsByName = indexer<PicturedClassic>(nameKeys);
 const listenersByOwner = indexer((listener: Listener) => [listener.LoadBalancerArn]);
-const groupsByArn = indexer((group: PicturedTargetGroup) => [group.TargetGroupArn]);
+const targetGroupsByArn = indexer((group: PicturedTargetGroup) => [group.TargetGroupArn]);
 
 function networkFront(picture: Picture, key: string): Front | undefined {
   const [loadBalancer] = balancersByName(picture.loadBalancers)(key);
@@ -39,7 +39,8 @@ function networkFront(picture: Picture, key: string): Front | undefined {
     (listener) => ({
       protocol: listener.Protocol,
       port: listener.Port,
-      groups: () => forwardedGroups(listener).flatMap(groupsByArn(picture.targetGroups)),
+      targetGroups: () =>
+        forwardedTargetGroups(listener).flatMap(targetGroupsByArn(picture.targetGroups)),
     }),
   );
   return { loadBalancer, listeners, failsOpen: true };
@@ -53,7 +54,7 @@ function classicFront(picture: Picture, network: Network, key: string): Front | 
     listeners: (classic.ListenerDescriptions ?? []).map(({ Listener }) => ({
       protocol: Listener?.Protocol,
       port: Listener?.LoadBalancerPort,
-      groups: () => [asTargetGroup(classic, Listener)],
+      targetGroups: () => [asTargetGroup(classic, Listener)],
     })),
     failsOpen: false,
   };

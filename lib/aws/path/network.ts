@@ -83,7 +83,7 @@ function matches(network: Network, rule: SecurityGroupRule, packet: Packet): boo
   return cidrs.some((cidr) => cidr !== undefined && covers(cidr, packet.peer.address));
 }
 
-/** The first rule of these groups that lets the packet through. */
+/** The first rule of these security groups that lets the packet through. */
 export function allowingRule(
   network: Network,
   groups: string[],

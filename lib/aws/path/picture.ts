@@ -78,7 +78,7 @@ export function interfaceDescription({ LoadBalancerArn, LoadBalancerName }: Name
 }
 
 /** The target groups that a listener's default action sends traffic to. */
-export function forwardedGroups(listener: Listener): string[] {
+export function forwardedTargetGroups(listener: Listener): string[] {
   return (listener.DefaultActions ?? [])
     .flatMap(
       ({ TargetGroupArn, ForwardConfig }): TargetGroupTuple[] =>

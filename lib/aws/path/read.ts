@@ -19,7 +19,7 @@ import { familyOf, isAddress } from './addresses.js';
 import { interfaceOfTarget, networkOf, subnetHolding } from './network.js';
 import {
   classicNameIn,
-  forwardedGroups,
+  forwardedTargetGroups,
   groupIdsOf,
   interfaceDescription,
   isNamed,
@@ -108,7 +108,7 @@ async function readForwarding(cloud: Cloud, loadBalancer: LoadBalancer) {
   const { LoadBalancerArn: arn = '' } = loadBalancer;
   const Attributes = toPairs(await readAttributes(cloud, 'loadBalancer', arn));
   const listeners = await readListeners(cloud, arn);
-  const groupArns = new Set(listeners.flatMap(forwardedGroups));
+  const groupArns = new Set(listeners.flatMap(forwardedTargetGroups));
   const targetGroups = await readTargetGroups(cloud, [...groupArns]);
   return { loadBalancers: [{ ...loadBalancer, Attributes }], listeners, targetGroups };
 }

@@ -24,7 +24,7 @@ function outOfService(backend: Backend, health: TargetHealth): Obstacle | undefi
   if (health.State?.endsWith('draining')) {
     return { detail: `${id} is draining.`, remedy: 'Register a target that is in service.' };
   }
-  if (!backend.host || health.Reason === 'Target.InvalidState') {
+  if (!backend.endpoint || health.Reason === 'Target.InvalidState') {
     return { detail: `${id} is stopped or gone.`, remedy: 'Register a target that is running.' };
   }
   if (!inEnabledZone(backend)) {

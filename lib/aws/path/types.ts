@@ -46,8 +46,8 @@ export interface TargetVerdict {
 
 export interface PathResult {
   /**
-   * Whether the client reaches at least one target. If only some of a listener's weighted groups
-   * can be reached, this is true and the hop `target group` is broken.
+   * Whether the client reaches at least one target. If only some of a listener's weighted target
+   * groups can be reached, this is true and the hop `target group` is broken.
    */
   reachable: boolean;
   /** No target is healthy, so an NLB tries all: a path can be reachable with that hop broken. */

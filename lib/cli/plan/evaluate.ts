@@ -48,7 +48,7 @@ function planProfile(
   settings: ClusterSettings,
   profile: DefaultsProfile,
 ): Verdict {
-  const { value, errors, warnings } = buildSpec(service, { row: profile, settings });
+  const { value, errors, warnings } = buildSpec(service, { profile, settings });
   return { row: value?.row ?? profile, loadBalancer: value, errors, warnings };
 }
 
@@ -71,7 +71,7 @@ export function unclaimed(service: ServiceSnapshot, settings: ClusterSettings): 
 
 function whyUnclaimed(service: ServiceSnapshot, { name, replaces }: ClusterSettings): string {
   if (service.type !== 'LoadBalancer') return `Its type is ${service.type}.`;
-  const missing = candidateProfile(service)?.needs.filter((needed) => !replaces.includes(needed));
+  const missing = candidateProfile(service)?.requires.filter((each) => !replaces.includes(each));
   if (missing) return `Cluster ${name} does not list ${missing.join(' and ')} under "replaces".`;
   return service.loadBalancerClass
     ? `The class ${quote(service.loadBalancerClass)} belongs to another controller.`

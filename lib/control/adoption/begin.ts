@@ -44,7 +44,7 @@ export async function findAdoption(
 
   const { stack, from } = candidate;
   const existing = stack.blueprint;
-  const { errors } = buildSpec(service, { row: existing.spec.row, settings, existing });
+  const { errors } = buildSpec(service, { profile: existing.spec.row, settings, existing });
   // Changes are deferred only for a Service that the old controller's load balancer already serves.
   const heldBack = service.hostnames.length > 0 && from !== 'fairlead' ? undefined : [];
   return { errors, found: { stack, adoption: { ...adoptionOf(from, stack), heldBack } } };

@@ -83,7 +83,7 @@ export async function findCandidate(
     );
   }
   const blueprint = inferBlueprint(view, {
-    row: origin.profile,
+    profile: origin.profile,
     ports: service.ports,
     backendIds: origin.backendIds,
   });

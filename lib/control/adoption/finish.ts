@@ -100,8 +100,9 @@ async function passOver(
 async function tagsOf({ run }: Context, stack: Stack, id: string): Promise<Tags | undefined> {
   const seen = await readByName(run.cloud, run.settings.vpcId, stack.resources);
   const parts = [seen.loadBalancer, ...seen.listeners, ...seen.targetGroups];
-  return (parts.find((part) => part?.arn === id) ?? seen.groups.find((each) => each.id === id))
-    ?.tags;
+  return (
+    parts.find((part) => part?.arn === id) ?? seen.securityGroups.find((each) => each.id === id)
+  )?.tags;
 }
 
 async function giveUp(context: Context, report: RunReport, stack: Stack): Promise<boolean> {

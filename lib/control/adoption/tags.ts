@@ -26,7 +26,7 @@ export function adoptionTags(
   const part = (id: string, subject: { tags: Tags }, role: Role, more: Tags = {}) => ({
     id,
     subject,
-    tags: { ...tagsFor(owner, role), [TAG.row]: blueprint.spec.row, ...more },
+    tags: { ...tagsFor(owner, role), [TAG.profile]: blueprint.spec.row, ...more },
   });
   const live = view.loadBalancer;
   return [

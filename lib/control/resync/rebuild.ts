@@ -21,7 +21,7 @@ const MOST_FRONTENDS = 200;
 
 /** A load balancer, or a target group behind a shared NLB. */
 export const leadsToService = ({ kind, tags }: TaggedResource): boolean =>
-  kind === 'loadBalancer' || TAG.host in tags;
+  kind === 'loadBalancer' || TAG.sharedNlb in tags;
 
 /** Reads one life back from AWS. `known` is what the ledger still has of it. */
 export async function rebuildStack(
@@ -34,7 +34,8 @@ export async function rebuildStack(
   const observer = observerFor(context, life);
   const found = clues.found.filter(({ tags }) => tags[TAG.life] === String(life));
   const host =
-    known?.blueprint.spec.host ?? found.find(({ tags }) => TAG.host in tags)?.tags[TAG.host];
+    known?.blueprint.spec.host ??
+    found.find(({ tags }) => TAG.sharedNlb in tags)?.tags[TAG.sharedNlb];
   // A search by tags finds no listeners, so all of a shared NLB's are read, and others' dropped.
   const listeners = host
     ? await unless('notFound', readListeners(observer.cloud, host))
@@ -63,10 +64,11 @@ export async function rebuildStack(
     host,
   );
 
-  const profile = (found[0]?.tags[TAG.row] ??
+  const profile = (found[0]?.tags[TAG.profile] ??
     known?.blueprint.spec.row ??
     'fairlead') as DefaultsProfile;
-  const blueprint = inferBlueprint(view, { row: profile, host, ports: service.ports, backendIds });
+  const { ports } = service;
+  const blueprint = inferBlueprint(view, { profile, sharedArn: host, ports, backendIds });
   await fillSubnetBlocks(observer.cloud, blueprint);
   const groups = resources.filter(({ kind }) => kind === 'securityGroup');
   retireDetached(view, groups);

@@ -86,16 +86,16 @@ async function askedSpec(
   }
   if (state.adoption) wanted.warnings.push(...oldControllerStillServes(service, settings));
   const existing = serving?.blueprint.spec.row === profile ? precedent(serving) : undefined;
-  const options = { row: profile, settings, existing };
+  const options = { profile, settings, existing };
   let built = buildSpec(service, options);
   const arn = built.value?.host;
   if (arn) {
     const stated = editedStacks(state).flatMap((stack) => (stack.inferred ? [] : stack.blueprint));
     const known = !reread && [state.pending, ...stated].find((each) => each?.spec.host === arn);
-    const host = known
+    const sharedNlb = known
       ? sharedNlbOf(known)
       : await readSharedNlb(cloud, settings, service.namespace, arn);
-    built = buildSpec(service, { ...options, host });
+    built = buildSpec(service, { ...options, sharedNlb });
     wanted.retry = !built.value;
   }
   wanted.errors.push(...built.errors, ...(serving ? [] : whyNoNewOne(situation, tooManyServices)));

@@ -102,7 +102,7 @@ export function protectionOnLeaving(situation: Situation): string | undefined {
   const { leaving, service, settings, state } = situation;
   const existing = state.stacks.find(({ view }) => view.loadBalancer)?.blueprint;
   if (!leaving || !existing) return undefined;
-  const options = { row: existing.spec.row, settings, existing };
+  const options = { profile: existing.spec.row, settings, existing };
   const { value } = buildSpec({ ...service, type: 'LoadBalancer' }, options);
   // The edit that changes the type often drops the annotations too, which asks for nothing.
   const none = service.type === 'LoadBalancer' ? '' : undefined;

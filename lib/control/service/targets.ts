@@ -71,7 +71,7 @@ export async function prepareTargets(
     if (nodesUnclear && blueprint.spec.targetType === 'instance') return unknown(blueprint);
     const known = chosen.get(blueprint);
     if (known) return known;
-    const selection = selectTargets(blueprint.spec, { members, slices, addresses });
+    const selection = selectTargets(blueprint.spec, { nodeInstances: members, slices, addresses });
     const kept = { ...NO_ACCESS, grants: stillAllowed(blueprint, claimed) };
     const access = settings.manageTargetRules
       ? joinAccess(requiredAccess(blueprint, selection), kept)

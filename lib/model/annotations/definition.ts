@@ -15,7 +15,7 @@ interface Details<Value> {
   default?: string;
   /** The key goes on after a dot, in this form. */
   suffix?: string;
-  /** It protects something, so a slip in its key is refused. So is an unknown key like this. */
+  /** The annotation protects something, so a misspelt key, or one that matches this, is refused. */
   guards?: true | RegExp;
   /** A value that cannot be read only warns, with this sentence. */
   whenUnreadable?: string;

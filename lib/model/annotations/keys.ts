@@ -50,7 +50,7 @@ export function knownKey(key: string): KnownKey | undefined {
   return annotation && { annotation, suffix: dot < 0 ? '' : key.slice(dot + 1) };
 }
 
-/** A key that seems meant for a load balancer here but is none. Other tools' keys give undefined. */
+/** Describes a key that looks like Fairlead's but is not. Other tools' keys give undefined. */
 export function unknownKey(key: string): UnknownKey | undefined {
   if (key.length > LONGEST_KEY || key === APPLIED_REPLY_ANNOTATION || knownKey(key)) {
     return undefined;
@@ -76,7 +76,7 @@ function familyOf(key: string): Omit<UnknownKey, 'likely'> | undefined {
   if (alibaba !== undefined) return { family: 'alibaba', name: alibaba };
   const aws = /^aws[-_]?(?:load[-_]?balancer|[ne]?lb)[-_.](.*)/.exec(name)?.[1];
   if (aws !== undefined) return { family: 'aws', name: aws };
-  // Other clouds' keys differ from AWS's by a few letters, so only these can be slips.
+  // Other clouds' keys differ from AWS's by a few letters, so only these count as misspellings.
   const mayBeSlip =
     name.startsWith('aws') || (name.startsWith('load') && /^service\./.test(domain));
   if (!mayBeSlip) return undefined;

@@ -29,17 +29,17 @@ export function annotationPath(key: string): Path {
 export class Annotations {
   readonly #entries = new Map<Annotation, Entry<unknown>[]>();
   readonly #findings: Findings;
-  readonly #row: DefaultsProfile;
+  readonly #profile: DefaultsProfile;
   readonly #kind: BalancerKind;
 
   constructor(
     written: Record<string, string>,
-    row: DefaultsProfile,
+    profile: DefaultsProfile,
     kind: BalancerKind,
     findings: Findings,
   ) {
     this.#findings = findings;
-    this.#row = row;
+    this.#profile = profile;
     this.#kind = kind;
     // Sorted, so that messages keep their order and the preferred Alibaba prefix comes first.
     const keys = Object.keys(written).sort();
@@ -64,7 +64,7 @@ export class Annotations {
     return this.each(annotation)[0]?.blank === true;
   }
 
-  /** Already reported: checks that depend on it would only add noise. */
+  /** The error is already reported, so checks that depend on the value can be skipped. */
   isInvalid(annotation: Annotation): boolean {
     return this.has(annotation) && this.get(annotation) === undefined;
   }
@@ -134,7 +134,7 @@ export class Annotations {
     else this.warn(entry, 'NoEffect', message);
   }
 
-  /** From here on it counts as absent. */
+  /** An excluded annotation is reported here, and otherwise treated as absent. */
   #reportExcluded({ result, why, unless }: Exclusion, entry: Entry<unknown>, text: string): void {
     if (/^(false)?$/i.test(text) || unless?.test(text)) return;
     if (result === 'refused') this.error(entry, 'Unsupported', `this is refused. ${why}`);
@@ -147,6 +147,7 @@ export class Annotations {
     const { family, name, likely } = unknown;
     const opening = `${quote(key)} is not an annotation that Fairlead knows`;
     const path = annotationPath(key);
+    const readsAlibaba = family === 'alibaba' && this.#profile === 'alibaba';
     if (likely) {
       const meant = keyOf(likely) + (likely.suffix ? `.${likely.suffix}` : '');
       const message = `${opening}. Did you mean ${meant}?`;
@@ -156,7 +157,7 @@ export class Annotations {
       } else {
         this.#findings.warn('UnknownAnnotation', message, path);
       }
-    } else if (family === 'alibaba' && this.#row === 'alibaba' && ALIBABA_PROTECTION.test(name)) {
+    } else if (readsAlibaba && ALIBABA_PROTECTION.test(name)) {
       const remedy = 'Use aws-load-balancer-ssl-cert and spec.loadBalancerSourceRanges instead.';
       const message = `${opening}, and it concerns TLS or access. ${remedy}`;
       this.#findings.error('Unsupported', message, path);

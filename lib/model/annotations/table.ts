@@ -63,13 +63,13 @@ export const OWNERSHIP = {
     effect:
       'Applies the settings that adoption held back because the live load balancer differed from the annotations.',
   }),
-  host: fairlead('load-balancer', {
+  sharedNlb: fairlead('load-balancer', {
     kind: values.nlbArn,
     effect:
       "Puts the Service's listeners on a [shared NLB](#shared-nlbs). Needs the cluster's `allowAdoption`, and excludes `fairlead.dev/adopt`.",
     guards: true,
   }),
-  hostAlias: alibaba('id', {
+  alibabaId: alibaba('id', {
     kind: values.nlbArn,
     effect: 'The same as `fairlead.dev/load-balancer`.',
   }),

@@ -13,7 +13,7 @@ const CLUSTER_TAG = 'kubernetes.io/cluster/';
 const LEGACY_CLUSTER_TAG = 'KubernetesCluster';
 const AVAILABILITY_ZONE = 'Availability Zone';
 
-/** Told from the zone's name (us-east-1a, us-east-1-bos-1a, us-east-1-wl1-bos-wlz-1) to save a call. */
+/** To save a call, read from the name: us-east-1a, us-east-1-bos-1a, us-east-1-wl1-bos-wlz-1. */
 export function zoneType({ zone, onOutpost }: SubnetFact): string {
   if (onOutpost) return 'Outpost';
   if (zone.includes('wlz')) return 'Wavelength Zone';
@@ -57,14 +57,14 @@ function flaw(request: Request, subnet: SubnetFact): string | undefined {
 }
 
 /**
- * cloud-provider-aws checks that a subnet is public. One that alone in its zone has the public
- * role tag, and not the internal one too, is taken at its word.
+ * cloud-provider-aws reads routes to check that a subnet is public. That is skipped when each zone
+ * has exactly one subnet with the public role tag, and that subnet lacks the internal tag.
  */
 export function needsRouteTables(request: Request, subnets: SubnetFact[]): boolean {
-  const { row, scheme } = request.spec;
+  const { row: profile, scheme } = request.spec;
   const usable = subnets.filter((subnet) => !flaw(request, subnet));
   if (usable.length === 0) return false;
-  if (!hasCcmDefaults(row)) return !subnets.some((subnet) => hasRole(request, subnet));
+  if (!hasCcmDefaults(profile)) return !subnets.some((subnet) => hasRole(request, subnet));
   if (scheme === 'internal') return false;
   return usable.some(({ zone }) => {
     const tagged = usable.filter((other) => other.zone === zone && hasRole(request, other));
@@ -80,15 +80,16 @@ function isPublic({ id }: SubnetFact, tables: RouteTableFact[]): boolean {
 
 function candidates(context: PlaceContext): SubnetFact[] {
   const { subnets = [], routeTables = [] } = context.facts;
-  const { row, scheme } = context.spec;
+  const { row: profile, scheme } = context.spec;
   if (needsRouteTables(context, subnets)) {
     return subnets.filter((subnet) => isPublic(subnet, routeTables) === (scheme !== 'internal'));
   }
   const tagged = subnets.filter((subnet) => hasRole(context, subnet));
-  return tagged.length === 0 || (hasCcmDefaults(row) && scheme === 'internal') ? subnets : tagged;
+  const anyWillDo = hasCcmDefaults(profile) && scheme === 'internal';
+  return anyWillDo || tagged.length === 0 ? subnets : tagged;
 }
 
-/** One subnet for each zone, in the order in which the row's controller pairs them with EIPs. */
+/** One subnet for each zone, in the order in which the profile's controller pairs up EIPs. */
 export function discoverSubnets(context: PlaceContext): SubnetFact[] {
   const { spec, settings, findings } = context;
   const suitable = candidates(context);

@@ -29,7 +29,7 @@ export interface Facts {
   /** Every subnet of the VPC. */
   subnets?: SubnetFact[];
   routeTables?: RouteTableFact[];
-  /** The VPC's groups among those that the Service names. `name` is the Name tag. */
+  /** The VPC's security groups that the Service names. `name` is the Name tag. */
   groups?: { id: string; name?: string }[];
   prefixLists?: PrefixListFact[];
   /** ACM's status of each certificate that exists. */

@@ -1,4 +1,4 @@
-/** The groups, prefix lists, certificates and VPC blocks that a spec refers to. */
+/** The security groups, prefix lists, certificates and VPC blocks that a spec refers to. */
 
 import { sameValue } from '../../messages/hash.js';
 import { userGroups } from '../access.js';
@@ -38,7 +38,7 @@ export function securityGroupIds(context: PlaceContext): string[] {
   return [...new Set(ids)];
 }
 
-/** A Classic ELB's list is joined from a cluster setting and two annotations. */
+/** A Classic ELB's security groups come from a cluster setting and two annotations. */
 function refuseGroup(context: PlaceContext, reference: string, message: string): void {
   const { spec, settings, findings } = context;
   const reason = 'InvalidSecurityGroups';
@@ -112,7 +112,7 @@ function acmCertificatesOf(spec: LoadBalancerSpec): string[] {
   return certificatesOf(spec).filter((arn) => arn.split(':')[2] === 'acm');
 }
 
-/** One that is already in use is not checked again: its expiry must not block other edits. */
+/** A certificate that is in use is not checked again: its expiry must not block other edits. */
 export function unsettledCertificates({ spec, existing }: Request): string[] {
   const inUse = existing ? acmCertificatesOf(existing.spec) : [];
   return acmCertificatesOf(spec).filter((arn) => !inUse.includes(arn));

@@ -61,8 +61,8 @@ export function chooseSubnets(context: PlaceContext): ChosenSubnet[] {
   return chosen;
 }
 
-/** They are its owner's choice, and in use already. */
-function subnetsOfHost({ spec, facts, settings, findings }: PlaceContext): ChosenSubnet[] {
+/** A shared NLB's subnets are its owner's choice, so they only have to be in the cluster's VPC. */
+function subnetsOfSharedNlb({ spec, facts, settings, findings }: PlaceContext): ChosenSubnet[] {
   return (spec.network.subnets ?? []).flatMap(({ ref }) => {
     const subnet = facts.subnets?.find(({ id }) => id === ref);
     if (subnet) return { subnetId: ref, zone: subnet.zone, cidrs: subnet.cidrs };
@@ -73,7 +73,7 @@ function subnetsOfHost({ spec, facts, settings, findings }: PlaceContext): Chose
 }
 
 function chooseAnew(context: PlaceContext): ChosenSubnet[] {
-  if (context.spec.host) return subnetsOfHost(context);
+  if (context.spec.host) return subnetsOfSharedNlb(context);
   const subnets = context.spec.network.subnets ? namedSubnets(context) : discoverSubnets(context);
   const types = new Set(subnets.map(zoneType));
   if (types.size > 1) {

@@ -8,7 +8,7 @@ import type { Blueprint, DefaultsProfile, LoadBalancerSpec } from '../spec.js';
 /** What every part of a spec is built from. A part reports its errors and still returns a value. */
 export interface Context {
   service: ServiceSnapshot;
-  row: DefaultsProfile;
+  profile: DefaultsProfile;
   kind: BalancerKind;
   settings: ClusterSettings;
   existing?: Blueprint;
@@ -35,6 +35,6 @@ export function dualStackRemedy(kind: BalancerKind): string {
   }[kind];
 }
 
-export function hasCcmDefaults(row: DefaultsProfile): boolean {
-  return row === 'ccm-nlb' || row === 'ccm-classic';
+export function hasCcmDefaults(profile: DefaultsProfile): boolean {
+  return profile === 'ccm-nlb' || profile === 'ccm-classic';
 }

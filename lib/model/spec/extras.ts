@@ -76,7 +76,7 @@ export function userTags({ annotations, settings, service }: Context): Tags {
 }
 
 export function nodeSelector(
-  { annotations, row }: Context,
+  { annotations, profile }: Context,
   targetType: TargetType,
 ): LoadBalancerSpec['nodeSelector'] {
   if (targetType === 'ip') {
@@ -86,6 +86,6 @@ export function nodeSelector(
   const labels = [...(annotations.get(TARGETS.nodeLabels) ?? [])];
   // To cloud-provider-aws, `key=` means any value; elsewhere, the empty one.
   return Object.fromEntries(
-    labels.map(([key, value]) => [key, value === '' && hasCcmDefaults(row) ? null : value]),
+    labels.map(([key, value]) => [key, value === '' && hasCcmDefaults(profile) ? null : value]),
   );
 }

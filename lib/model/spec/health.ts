@@ -21,10 +21,10 @@ export function isLocal({ service }: Context, targetType: TargetType): boolean {
 }
 
 export function buildHealthCheck(context: Context, backend: Backend): HealthCheck {
-  const { annotations, row } = context;
+  const { annotations, profile } = context;
   const local = isLocal(context, backend.targetType);
   const { protocol, port, path } = probeOf(context, backend);
-  const ccm = hasCcmDefaults(row);
+  const ccm = hasCcmDefaults(profile);
   const intervalSeconds = annotations.get(HEALTH.interval) ?? (ccm && !local ? 30 : 10);
   const usualTimeout = local || (ccm && protocol === 'HTTP') ? 6 : 10;
   const timeoutSeconds = annotations.get(HEALTH.timeout) ?? Math.min(usualTimeout, intervalSeconds);
@@ -45,10 +45,10 @@ export function buildHealthCheck(context: Context, backend: Backend): HealthChec
 }
 
 function probeOf(context: Context, backend: Backend): Probe {
-  const { annotations, service, settings, row } = context;
+  const { annotations, service, settings, profile } = context;
   const onNodes = backend.targetType === 'instance';
   const local = isLocal(context, backend.targetType);
-  if (onNodes && !local && hasCcmDefaults(row) && settings.sharedHealthProbe) {
+  if (onNodes && !local && hasCcmDefaults(profile) && settings.sharedHealthProbe) {
     for (const annotation of [HEALTH.protocol, HEALTH.port, HEALTH.path]) {
       annotations.noEffect(annotation, "while the cluster's shared health probe is on.");
     }

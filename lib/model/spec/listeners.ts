@@ -77,7 +77,9 @@ function warnOfUnusedSettings({ annotations }: Context, listeners: ListenerSpec[
 function checkUdp({ annotations, kind }: Context, network: Network): void {
   if (network.ipAddressType !== 'dualstack') return;
   if (!network.ipv6SourceNat && kind === 'shared') {
-    const subject = annotations.has(OWNERSHIP.host) ? OWNERSHIP.host : OWNERSHIP.hostAlias;
+    const subject = annotations.has(OWNERSHIP.sharedNlb)
+      ? OWNERSHIP.sharedNlb
+      : OWNERSHIP.alibabaId;
     const message =
       'UDP on a dual-stack NLB needs IPv6 source NAT. Have its owner turn that on, or name another NLB.';
     annotations.error(subject, 'InvalidPorts', message);

@@ -41,13 +41,13 @@ function asScheme(inside: boolean): Scheme {
 }
 
 export function schemeOf(context: Context): Scheme {
-  const { row, existing } = context;
+  const { profile, existing } = context;
   const stated = statedScheme(context);
   if (stated) return stated.scheme;
-  if (hasCcmDefaults(row)) return 'internet-facing';
-  // A shared NLB's scheme was its owner's choice, behind its owner's security groups.
+  if (hasCcmDefaults(profile)) return 'internet-facing';
+  // A shared NLB's scheme is not carried over: its owner's security groups protected it.
   const live = existing?.spec.host ? undefined : existing?.spec.scheme;
-  return live ?? asScheme(row !== 'alibaba');
+  return live ?? asScheme(profile !== 'alibaba');
 }
 
 export function statedScheme({
@@ -73,10 +73,10 @@ export function statedScheme({
 }
 
 export function targetFamily(context: Context, dualStack: boolean): Family {
-  const { service, row, annotations, findings } = context;
+  const { service, profile, annotations, findings } = context;
   const families = service.ipFamilies ?? [];
   if (!families.includes('IPv6')) return 'ipv4';
-  if (families.includes('IPv4')) return dualStack && !hasCcmDefaults(row) ? 'ipv6' : 'ipv4';
+  if (families.includes('IPv4')) return dualStack && !hasCcmDefaults(profile) ? 'ipv6' : 'ipv4';
   if (!dualStack && !annotations.isInvalid(NETWORK.ipAddressType)) {
     findings.error(
       'NeedsDualStack',

@@ -24,7 +24,7 @@ export function managedRules(context: Context, traffic: Traffic, sources: Source
   const { prefixLists } = sources;
   const unstated = sources.ranges.length + prefixLists.length === 0;
   const ranges = unstated ? sources.everyone : sources.ranges;
-  const pathMtu = context.annotations.get(SECURITY.pathMtu) ?? hasCcmDefaults(context.row);
+  const pathMtu = context.annotations.get(SECURITY.pathMtu) ?? hasCcmDefaults(context.profile);
   const ports = openings(traffic.listeners);
   if (!fitsQuota(context, sources, ranges, ports.length, pathMtu)) return [];
   return [
@@ -33,7 +33,7 @@ export function managedRules(context: Context, traffic: Traffic, sources: Source
   ];
 }
 
-/** A prefix list's real weight takes AWS to tell: here each counts as one. */
+/** Each prefix list counts as one rule here. Placement checks its real weight against AWS. */
 function fitsQuota(
   { settings, findings }: Context,
   sources: Sources,
@@ -64,9 +64,9 @@ function fitsQuota(
   });
 }
 
-/** With no group on the NLB, only the targets' own groups can tell clients apart. */
+/** Without a security group on the NLB, only the targets' security groups can filter clients. */
 export function withoutGroups(context: Context, traffic: Traffic, sources: Sources): Security {
-  const { annotations, findings, row } = context;
+  const { annotations, findings, profile } = context;
   const { listeners, targetType, targetFamily, scheme } = traffic;
   const managesRules = annotations.get(SECURITY.manageBackendRules) ?? true;
   const masked = listeners.filter(({ targetGroup: { attributes, protocol } }) => {
@@ -102,7 +102,7 @@ export function withoutGroups(context: Context, traffic: Traffic, sources: Sourc
     fitsQuota(context, sources, ranges, openings(listeners).length, false);
     return { mode: 'none', clients: ranges, targetsAdmit };
   }
-  const vpcOnly = scheme === 'internal' && !hasCcmDefaults(row);
+  const vpcOnly = scheme === 'internal' && !hasCcmDefaults(profile);
   return { mode: 'none', clients: vpcOnly ? 'vpc' : [EVERYONE[targetFamily]], targetsAdmit };
 }
 

@@ -45,9 +45,9 @@ export function warnOfUnenforcedSources({ findings, kind }: Context, sources: So
   );
 }
 
-/** Only the Service's own words cross between groups and none, never a change of cluster setting. */
+/** Only annotations, never cluster settings, switch a live NLB's security groups on or off. */
 function chooseGroups(context: Context): Supplied | 'managed' | 'none' {
-  const { annotations, existing, row } = context;
+  const { annotations, existing, profile } = context;
   const live = existing?.spec.classic || existing?.spec.host ? undefined : existing?.spec.security;
   const disabled = annotations.get(SECURITY.disableGroups);
   const asked = annotations.get(SECURITY.groups);
@@ -56,7 +56,7 @@ function chooseGroups(context: Context): Supplied | 'managed' | 'none' {
     if (asked)
       annotations.warn(SECURITY.groups, 'SecurityGroupsIgnored', `this is ignored: ${why}`);
   };
-  const modeIsOn = !hasCcmDefaults(row) || managedModeIsOn(context);
+  const modeIsOn = !hasCcmDefaults(profile) || managedModeIsOn(context);
 
   if (disabled && asked) {
     const message = `${annotations.label(SECURITY.groups)} asks for groups. Remove one of the two.`;
@@ -64,7 +64,7 @@ function chooseGroups(context: Context): Supplied | 'managed' | 'none' {
   }
   if (disabled !== undefined) return disabled ? 'none' : withGroups();
   if (live?.mode === 'none') {
-    if (asked && !hasCcmDefaults(row)) return withGroups();
+    if (asked && !hasCcmDefaults(profile)) return withGroups();
     ignoreAsked(
       'this NLB was made without security groups and cannot gain any. To replace it with one that has them, set aws-load-balancer-disable-nlb-sg to "false".',
     );
@@ -92,9 +92,9 @@ function managedModeIsOn({ settings, findings, annotations }: Context): boolean 
   return false;
 }
 
-function supplied({ annotations, row }: Context, groups: string[]): Supplied {
+function supplied({ annotations, profile }: Context, groups: string[]): Supplied {
   const manage = annotations.get(SECURITY.manageBackendRules);
-  const unstated = row === 'lbc' ? 'nothing' : 'first';
+  const unstated = profile === 'lbc' ? 'nothing' : 'first';
   const stated = manage ? 'backend' : 'nothing';
   const targetsAdmit = manage === undefined ? unstated : stated;
   if (groups.length + (manage ? 1 : 0) > MOST_GROUPS) {

@@ -1,4 +1,4 @@
-/** A Service's listeners on an NLB that was made elsewhere. */
+/** A Service's listeners on a shared NLB. */
 import { GENERAL, NETWORK, OWNERSHIP, SECURITY } from '../annotations/table.js';
 import { adoptionSwitchedOff } from '../policies.js';
 import type { Security } from '../spec.js';
@@ -12,25 +12,25 @@ import { readSources } from './sources.js';
 
 const DENY_INTERNET = 'ipv6.deny_all_igw_traffic';
 
-/** Without `facts`, the scheme, addressing and groups are guesses, and what rests on them passes. */
-export function buildShared(context: Context, facts: SharedNlb | undefined): Shape {
-  const host = hostArn(context);
+/** Without `nlb`, its scheme, addressing and security groups are guessed, and their checks pass. */
+export function buildShared(context: Context, nlb: SharedNlb | undefined): Shape {
+  const arn = sharedNlbArn(context);
   checkAttributes(context);
   const targetType = targetTypeOf(context);
-  const network = facts ? networkOf(context, facts) : guessedNetwork(context);
-  const checkedAgainst: Network = facts ? network : { ...network, ipAddressType: 'ipv4' };
+  const network = nlb ? networkOf(context, nlb) : guessedNetwork(context);
+  const checkedAgainst: Network = nlb ? network : { ...network, ipAddressType: 'ipv4' };
   const listeners = buildListeners(context, targetType, checkedAgainst);
   const traffic = { ...network, listeners, targetType };
-  return { host, ...traffic, security: securityOf(context, traffic, facts), attributes: {} };
+  return { host: arn, ...traffic, security: securityOf(context, traffic, nlb), attributes: {} };
 }
 
-function hostArn({ annotations, settings }: Context): string | undefined {
-  const own = annotations.get(OWNERSHIP.host);
-  const alias = annotations.get(OWNERSHIP.hostAlias);
-  const subject = annotations.has(OWNERSHIP.host) ? OWNERSHIP.host : OWNERSHIP.hostAlias;
+function sharedNlbArn({ annotations, settings }: Context): string | undefined {
+  const own = annotations.get(OWNERSHIP.sharedNlb);
+  const alias = annotations.get(OWNERSHIP.alibabaId);
+  const subject = annotations.has(OWNERSHIP.sharedNlb) ? OWNERSHIP.sharedNlb : OWNERSHIP.alibabaId;
   if (own && alias && own !== alias) {
-    const message = `${annotations.label(OWNERSHIP.host)} names another NLB. Remove one of them.`;
-    annotations.error(OWNERSHIP.hostAlias, 'ConflictingAnnotations', message);
+    const message = `${annotations.label(OWNERSHIP.sharedNlb)} names another NLB. Remove one of them.`;
+    annotations.error(OWNERSHIP.alibabaId, 'ConflictingAnnotations', message);
   }
   if (annotations.get(OWNERSHIP.adopt)) {
     const message = `${annotations.label(OWNERSHIP.adopt)} takes a load balancer over, and this only adds listeners to one. Remove one of them.`;
@@ -51,9 +51,9 @@ function checkAttributes({ annotations }: Context): void {
   annotations.error(GENERAL.attributes, 'Unsupported', message);
 }
 
-function networkOf(context: Context, host: SharedNlb): Network {
+function networkOf(context: Context, nlb: SharedNlb): Network {
   const { annotations } = context;
-  const { scheme, ipAddressType, ipv6SourceNat } = host;
+  const { scheme, ipAddressType, ipv6SourceNat } = nlb;
   const stated = statedScheme(context);
   if (stated && stated.scheme !== scheme) {
     const message = `this says ${stated.scheme}, but the shared NLB is ${scheme}. Name another NLB, or remove this.`;
@@ -66,7 +66,7 @@ function networkOf(context: Context, host: SharedNlb): Network {
     scheme,
     ipAddressType,
     ipv6SourceNat,
-    network: { subnets: host.subnetIds.toSorted().map((ref) => ({ ref })) },
+    network: { subnets: nlb.subnetIds.toSorted().map((ref) => ({ ref })) },
     targetFamily: targetFamily(context, ipAddressType === 'dualstack'),
   };
 }
@@ -84,10 +84,10 @@ function guessedNetwork(context: Context): Network {
   };
 }
 
-function securityOf(context: Context, traffic: Traffic, host: SharedNlb | undefined): Security {
+function securityOf(context: Context, traffic: Traffic, nlb: SharedNlb | undefined): Security {
   const { annotations } = context;
-  const sources = readSources(context, host ? traffic : { ...traffic, ipAddressType: 'dualstack' });
-  if (host?.securityGroups.length === 0) return withoutGroups(context, traffic, sources);
+  const sources = readSources(context, nlb ? traffic : { ...traffic, ipAddressType: 'dualstack' });
+  if (nlb?.securityGroups.length === 0) return withoutGroups(context, traffic, sources);
   warnOfUnenforcedSources(context, sources);
   const manages = annotations.get(SECURITY.manageBackendRules);
   if (manages) {
@@ -96,7 +96,7 @@ function securityOf(context: Context, traffic: Traffic, host: SharedNlb | undefi
   }
   return {
     mode: 'supplied',
-    groups: host?.securityGroups.toSorted() ?? [],
+    groups: nlb?.securityGroups.toSorted() ?? [],
     targetsAdmit: manages === false ? 'nothing' : 'first',
   };
 }

@@ -15,7 +15,7 @@ export interface Sources {
   /** As EC2 stores them, sorted. Empty when none are written. */
   ranges: string[];
   prefixLists: string[];
-  /** What admits every client of this load balancer. */
+  /** The ranges that would admit every client of this load balancer. */
   everyone: string[];
   /** Whether any client is meant to be kept out. */
   restricted: boolean;

@@ -78,7 +78,7 @@ function suggest(ports: Port[], reference: string): string {
   const likely =
     ports.find(({ number }) => number === USUAL_NUMBERS.get(word)) ??
     ports.find(({ entry }) => [entry.targetPort, entry.nodePort].map(String).includes(word)) ??
-    // "https" is one letter from "http", which is the last port that it should point to.
+    // "https" is one letter from "http", but suggesting the plain port for TLS would mislead.
     ports.find((port) => labelOf(port) === near && near !== 'http');
   return likely ? ` Did you mean ${quote(labelOf(likely))}?` : '';
 }
@@ -119,9 +119,9 @@ function refuseWithoutCertificate({ annotations, existing }: Context): void {
   }
 }
 
-function encryptsToBackend({ annotations, row }: Context, terminates: boolean): boolean {
+function encryptsToBackend({ annotations, profile }: Context, terminates: boolean): boolean {
   const protocol = annotations.get(LISTENERS.backendProtocol) ?? 'tcp';
-  if (protocol === 'tcp' || row === 'ccm-classic') return false;
+  if (protocol === 'tcp' || profile === 'ccm-classic') return false;
   if (protocol === 'http') {
     annotations.noEffect(LISTENERS.backendProtocol, 'on an NLB, which adds no HTTP headers.');
   } else if (!terminates) {

@@ -43,7 +43,7 @@ function healthOf(
     description,
   );
   const failing =
-    !backend.host || state.failingTargets.has(target.id) || healthCheckObstacle(backend);
+    !backend.endpoint || state.failingTargets.has(target.id) || healthCheckObstacle(backend);
   return failing ? because('failing') : { State: 'healthy' };
 }
 
