@@ -34,7 +34,7 @@ export const GENERAL = {
   }),
   scheme: aws('scheme', {
     kind: oneOf(['internal', 'internet-facing']),
-    default: 'by row',
+    default: 'by profile',
     effect: 'Who can reach it. A change needs a new load balancer.',
     guards: true,
   }),
@@ -131,19 +131,19 @@ export const SECURITY = {
   }),
   manageBackendRules: aws('manage-backend-security-group-rules', {
     kind: boolean,
-    default: 'by row',
+    default: 'by profile',
     effect:
       "With your own groups, `true` also attaches the cluster's backend group, which targets admit. With your own groups or none, `false` adds no rule to the targets' groups.",
   }),
   disableGroups: aws('disable-nlb-sg', {
     kind: boolean,
-    default: 'by row',
+    default: 'by profile',
     effect:
       '`true` gives no security group, `false` gives one. A change needs a new load balancer.',
   }),
   pathMtu: aws('enable-icmp-for-path-mtu-discovery', {
     kind: onOff,
-    default: 'by row',
+    default: 'by profile',
     effect: 'Admits the ICMP messages of path MTU discovery from each source range.',
   }),
   privateLinkRules: aws('inbound-sg-rules-on-private-link-traffic', {
@@ -235,17 +235,17 @@ export const TARGETS = {
 export const HEALTH = {
   protocol: aws('healthcheck-protocol', {
     kind: oneOf(['TCP', 'HTTP', 'HTTPS', 'SSL']),
-    default: 'by row',
+    default: 'by profile',
     effect: 'How targets are checked. `SSL` is for Classic load balancers.',
   }),
   port: aws('healthcheck-port', {
     kind: values.healthPort,
-    default: 'by row',
+    default: 'by profile',
     effect: 'A number is a port of the target: the node or the pod.',
   }),
   path: aws('healthcheck-path', {
     kind: matching(/^\/[!-~]{0,1023}$/, 'a path that starts with `/`'),
-    default: 'by row',
+    default: 'by profile',
     effect: 'For HTTP and HTTPS.',
   }),
   successCodes: aws('healthcheck-success-codes', {
@@ -255,22 +255,22 @@ export const HEALTH = {
   }),
   interval: aws('healthcheck-interval', {
     kind: seconds(5, 300),
-    default: 'by row',
+    default: 'by profile',
     effect: 'The time between checks.',
   }),
   timeout: aws('healthcheck-timeout', {
     kind: seconds(2, 120),
-    default: 'by row',
+    default: 'by profile',
     effect: 'At most the interval. On a Classic load balancer below it, and at most 60.',
   }),
   healthyThreshold: aws('healthcheck-healthy-threshold', {
     kind: integer(2, 10),
-    default: 'by row',
+    default: 'by profile',
     effect: 'Passes in a row that make a target healthy.',
   }),
   unhealthyThreshold: aws('healthcheck-unhealthy-threshold', {
     kind: integer(2, 10),
-    default: 'by row',
+    default: 'by profile',
     effect: 'Failures in a row that make it unhealthy.',
   }),
 };

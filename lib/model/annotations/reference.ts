@@ -28,9 +28,9 @@ A name without a slash follows \`${AWS_PREFIX}\`. One that starts
 - An unknown key gets a warning and a suggestion. If it resembles one for the scheme, TLS, source
   ranges, security groups or the deletion policy, the Service is refused instead.
 
-## Defaults by row
+## Defaults profiles
 
-A Service's class and \`type\` annotation pick its row, and the row picks only defaults.
+A Service's class and \`type\` annotation pick its profile, which sets only defaults.
 
 | | CCM | LBC | Fairlead | Alibaba |
 |---|---|---|---|---|
@@ -50,12 +50,12 @@ A Service with no class and no type gets a [Classic load balancer](#classic-load
 
 | Targets | Default health check | Interval, timeout | Thresholds |
 |---|---|---|---|
-| Most | TCP on the traffic port | by row, 10 s | 3, 3 |
+| Most | TCP on the traffic port | by profile, 10 s | 3, 3 |
 | Nodes, \`externalTrafficPolicy: Local\` | HTTP \`/healthz\` on \`healthCheckNodePort\` | 10 s, 6 s | 2, 2 |
-| Nodes, a UDP-only port | HTTP \`/healthz\` on kube-proxy's port, 10256 | by row, 10 s | 3, 3 |
-| Pods, a UDP-only port | TCP on a numbered TCP target port of the Service; with none, a warning | by row, 10 s | 3, 3 |
+| Nodes, a UDP-only port | HTTP \`/healthz\` on kube-proxy's port, 10256 | by profile, 10 s | 3, 3 |
+| Pods, a UDP-only port | TCP on a numbered TCP target port of the Service; with none, a warning | by profile, 10 s | 3, 3 |
 
-In the CCM row an HTTP check times out after 6 s, and the cluster's shared health probe, if set,
+In the CCM profile an HTTP check times out after 6 s, and the cluster's shared health probe, if set,
 replaces the protocol, port and path for nodes unless the policy is \`Local\`.
 
 ## Subnet discovery
@@ -65,14 +65,14 @@ with under 8 free addresses, and for \`dualstack\` those without IPv6. A live lo
 subnets until the Service names others or changes its scheme. That holds for Classic load balancers
 too, which CCM moves when subnet tags change. They use the CCM column and need a /27 or larger.
 
-| | CCM | Other rows |
+| | CCM | Other profiles |
 |---|---|---|
 | Candidates | internet-facing: public subnets; internal: all | those whose role tag is \`1\` or empty; with none, those whose routes fit the scheme |
 | Within a zone | role tag, cluster tag, lowest ID | cluster tag, lowest ID |
 | Local and Wavelength Zones | never | only if no other zone qualifies |
 | Order for Elastic IPs | by zone | by subnet ID |
 
-The role tags are \`kubernetes.io/role/elb\` and \`kubernetes.io/role/internal-elb\`. In the CCM row,
+The role tags are \`kubernetes.io/role/elb\` and \`kubernetes.io/role/internal-elb\`. In the CCM profile,
 route tables go unread when every zone has exactly one subnet with the first and not the second.`;
 
 const CLASSIC = `## Classic load balancers
@@ -99,8 +99,8 @@ managed group. Nodes admit the backend group, or the first of your own.`;
 const SHARED = `## Shared NLBs
 
 With \`fairlead.dev/load-balancer\` a Service gets listeners and target groups only. One with no class
-and no type then has the CCM row's NLB defaults. Naming an NLB, another NLB or none needs the same
-consent as a new load balancer.
+and no type then has the CCM profile's NLB defaults. Naming an NLB, another NLB or none needs the
+same consent as a new load balancer.
 
 - Scheme, addressing and subnets are the NLB's. A stated scheme that differs is refused, and an
   \`ip-address-type\` that differs gets a warning.

@@ -13,7 +13,7 @@ export const ALIBABA = {
   }),
   addressType: alibaba('address-type', {
     kind: oneOf(['internet', 'intranet']),
-    default: 'by row',
+    default: 'by profile',
     effect: 'The scheme: internet-facing or internal.',
     guards: true,
   }),
@@ -61,7 +61,7 @@ export const OWNERSHIP = {
     kind: boolean,
     default: '`false`',
     effect:
-      'Applies the settings that adoption held back because the live load balancer differed from the annotations.',
+      'Applies the settings that adoption deferred because the live load balancer differed from the annotations.',
   }),
   sharedNlb: fairlead('load-balancer', {
     kind: values.nlbArn,
