@@ -33,7 +33,7 @@ export interface Watched {
 interface Definition {
   summary: string;
   metric: IMetric;
-  /** It rings after this many periods in a row. */
+  /** The alarm fires after this many breaching periods in a row. */
   periods: number;
   /** Default: 1. */
   threshold?: number;
@@ -45,7 +45,7 @@ interface Definition {
   section?: string;
 }
 
-/** A queued key may be delayed by 15 minutes on purpose, which can count towards its age. */
+/** A work message may be delayed by 15 minutes on purpose, which can count towards its age. */
 const OLD_SECONDS = 20 * 60;
 
 export function ownMetric(deployment: string, name: Gauge | Counter, statistic: string): Metric {
@@ -55,7 +55,7 @@ export function ownMetric(deployment: string, name: Gauge | Counter, statistic: 
 
 function definitions({ deployment, functions, queues }: Watched): Record<string, Definition> {
   const period = Duration.minutes(1);
-  // While the sweep is down nothing is known, so these stay as they were.
+  // Only the sweep publishes gauges, so while it is down their alarms keep their state.
   const gauge = (name: Gauge, periods: number, summary: string): Definition => ({
     summary,
     metric: ownMetric(deployment, name, 'Maximum').with({ period }),
@@ -106,7 +106,7 @@ function definitions({ deployment, functions, queues }: Watched): Record<string,
   };
 }
 
-/** One set for the whole fleet, so that another cluster adds no cost. */
+/** One set of alarms for the whole fleet, so that another cluster adds no cost. */
 export class Alarms extends Construct {
   readonly topic: Topic;
   readonly alarms: Alarm[];

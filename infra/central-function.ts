@@ -50,7 +50,7 @@ export class CentralFunction extends Construct {
       timeout: Duration.seconds(FUNCTION_TIMEOUT_SECONDS),
       recursiveLoop: wiring.queuesItself && RecursiveLoop.ALLOW,
       logGroup,
-      // The clusters' roles trust it by this name.
+      // The clusters' roles trust this role by its name.
       role: new Role(this, 'Role', {
         roleName: functionName,
         assumedBy: new ServicePrincipal('lambda.amazonaws.com'),
@@ -102,7 +102,7 @@ function rightsOf(stack: Stack, deployment: string, name: FunctionName): PolicyS
   ].filter((statement) => statement instanceof PolicyStatement);
 }
 
-/** By name, because the state machine in turn refers to a function. */
+/** Built from the name: the state machine refers to a function, so a reference would be a cycle. */
 function stateMachineArn(stack: Stack, deployment: string): string {
   const resource = `stateMachine:${deploymentNames(deployment).stateMachine}`;
   return stack.formatArn({ service: 'states', resource });

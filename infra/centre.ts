@@ -32,7 +32,7 @@ export interface CentreProps {
   alarms?: AlarmSettings;
 }
 
-/** What all clusters share. It knows none of them. */
+/** The table, queues and functions that all clusters share. It refers to no single cluster. */
 export class Centre extends Construct {
   readonly table: Table;
   readonly functions: Record<FunctionName, IFunction>;

@@ -34,7 +34,7 @@ export class ClusterAccess extends Construct {
     const statements = clusterStatements(stack, deployment, cluster.settings);
     this.clusterRole = new Role(this, 'ClusterRole', {
       roleName: names.clusterRole(cluster.settings.name),
-      // A condition, unlike a principal, lets this be deployed before the roles that it names.
+      // A condition, unlike a principal, lets this role be deployed before those it trusts.
       assumedBy: new AccountPrincipal(centre.account).withConditions({
         ArnLike: { 'aws:PrincipalArn': [...callers, ...operators] },
       }),

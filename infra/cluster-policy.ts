@@ -96,7 +96,7 @@ export function clusterStatements(
 ): PolicyStatement[] {
   const arn = (service: string, resource: string, account = stack.account): string =>
     stack.formatArn({ service, region, account, resource });
-  // One pattern for all kinds, since a role's policies hold only 10,240 characters.
+  // One pattern for all ELB resources, since a role's policies hold only 10,240 characters.
   const elbResources = [arn('elasticloadbalancing', '*')];
   const groups = [arn('ec2', 'security-group/*')];
   const rules = [arn('ec2', 'security-group-rule/*')];
@@ -139,7 +139,7 @@ export function clusterStatements(
         'ec2:CreateAction': ['CreateSecurityGroup', 'AuthorizeSecurityGroupIngress'],
       },
     }),
-    // Node and pod groups are not ours, and IAM cannot see the tags of a rule being revoked.
+    // Node and pod security groups lack our tags, and IAM cannot see a revoked rule's tags.
     allow(
       'ChangeRulesInVpc',
       ec2('AuthorizeSecurityGroupIngress', 'RevokeSecurityGroupIngress'),

@@ -13,7 +13,7 @@ export interface FleetStacks {
   clusters: Map<string, { link: Stack; access: Stack }>;
 }
 
-/** `defaults` places the central stack where the fleet does not. */
+/** `defaults` gives the central stack's account and region where fairlead.yaml leaves them out. */
 export function addFleetStacks(
   scope: Construct,
   fleet: Fleet,

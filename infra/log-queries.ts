@@ -43,7 +43,7 @@ export const LOG_QUERIES = {
   ],
 };
 
-/** They appear in the console in a folder named after the deployment. */
+/** The saved queries appear in the console in a folder named after the deployment. */
 export function saveLogQueries(scope: Construct, deployment: string): CfnQueryDefinition[] {
   return Object.entries(LOG_QUERIES).map(
     ([name, lines]) =>

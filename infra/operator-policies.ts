@@ -5,7 +5,7 @@ import { operatorStatements } from '../lib/cli/common/permissions.js';
 import { infrastructureNames } from '../lib/config/names.js';
 import { acknowledge } from './acknowledge.js';
 
-/** What the `fairlead` commands need. They are attached to nobody. */
+/** Managed policies for the `fairlead` commands. The stack attaches them to no role or user. */
 export function operatorPolicies(
   scope: Construct,
   deployment: string,

@@ -33,7 +33,7 @@ export function wiredQueue(
     visibilityTimeout: Duration.seconds(visibilitySeconds),
     retentionPeriod: Duration.seconds(retentionSeconds),
     maxMessageSizeBytes: LIMITS.messageBytes,
-    // Unlike the AWS managed KMS key, this works across accounts.
+    // Unlike the AWS managed KMS key, SQS-managed encryption works across accounts.
     encryption: QueueEncryption.SQS_MANAGED,
     enforceSSL: true,
     deadLetterQueue: deadLetters &&

@@ -7,7 +7,7 @@ const fromHere = (path: string): string => fileURLToPath(new URL(path, import.me
 const NOT_IN_IMAGE =
   'the image supports no proxy, impersonation or auth provider. Use a token or a certificate.';
 
-/** The client's entry point would be most of the bundle, and only unusual kubeconfigs load it. */
+/** @kubernetes/client-node's index would be most of the bundle, and few kubeconfigs need it. */
 const withoutWholeClient: Plugin = {
   name: 'without-whole-client',
   setup({ onResolve, onLoad }) {

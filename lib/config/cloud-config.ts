@@ -44,7 +44,7 @@ export interface CloudConfig {
 export function parseCloudConfig(file: string, text: string, problems: Problems): CloudConfig {
   const global = new GlobalSection(parseGcfg(file, text, problems), problems);
   const clusterId = readClusterId(global, problems);
-  // cloud-provider-aws ignores a VPC that comes without these.
+  // cloud-provider-aws ignores VPC unless a cluster ID and SubnetID or RoleARN are set too.
   const vpcCounts = clusterId && (global.text('SubnetID') || global.text('RoleARN'));
   for (const [key, remedy] of NOT_APPLIED) {
     const ignored = global.text(key);
@@ -101,7 +101,7 @@ function readHealthProbe(
   return { value, place: mode.place };
 }
 
-/** Keys ignore case and the last repeat wins. Unknown ones are ignored, near misses aloud. */
+/** Keys ignore case and the last repeat wins. Unknown keys are ignored; a likely typo warns. */
 class GlobalSection {
   readonly #entries = new Map<Key, GcfgEntry>();
   readonly #problems: Problems;

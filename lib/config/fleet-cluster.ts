@@ -32,7 +32,7 @@ export interface FleetCluster {
 export interface EntryContext {
   problems: Problems;
   defaultRegion: string | undefined;
-  /** These two take a key inside the entry. */
+  /** `has` and `placeOf` take a key relative to this cluster's entry. */
   has(key: string): boolean;
   placeOf(key: string): Place;
 }
@@ -117,7 +117,7 @@ function checkMode({ value, place }: Located<string>, problems: Problems): strin
   } else {
     problems.warn(place, `${quote(value)} is not Managed, so ${legacy}.`);
   }
-  // It goes into a template, where braces could be read as a reference.
+  // The value goes into a CloudFormation template, where braces could be read as a reference.
   return value.slice(0, 64).replace(/[^\w .'-]/g, '?');
 }
 

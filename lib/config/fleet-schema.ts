@@ -68,7 +68,7 @@ const clusterSchema = z.object({
   manageTargetRules: flag.optional(),
   nodeSecurityGroups: z
     .array(securityGroup)
-    .max(50, 'The list is too long. Name at most 50 groups.')
+    .max(50, 'The list is too long. Name at most 50 security groups.')
     .optional(),
   excludeControlPlaneNodes: flag.optional(),
   allowAdoption: flag.optional(),
@@ -95,7 +95,7 @@ const alarmsSchema = z.object({
   ).optional(),
 });
 
-/** They go into a trust policy, which holds 2,048 characters. */
+/** The operators' ARNs go into a trust policy, which holds 2,048 characters. */
 const operatorsSchema = z
   .array(
     text(

@@ -19,7 +19,7 @@ export const GAUGES = [
   'Strays',
 ] as const;
 
-/** From any invocation in which they are above zero. */
+/** Published by each invocation in which the count is above zero. */
 export const COUNTERS = ['AwsCalls', 'ThrottledCalls', 'DriftFound'] as const;
 
 export type Gauge = (typeof GAUGES)[number];

@@ -1,6 +1,6 @@
 /**
  * Names of a deployment's own resources. A deployment's name has no underscore, so no two
- * deployments' names can meet, and `<deployment>_events_*` in a policy matches only its own.
+ * deployments' names collide, and `<deployment>_events_*` in a policy matches only its own.
  */
 export function deploymentNames(deployment: string) {
   return {
@@ -15,7 +15,7 @@ export function deploymentNames(deployment: string) {
   };
 }
 
-/** A report's sender is the queue that it arrived on. */
+/** A report's cluster is identified by the queue that the report arrived on. */
 export function clusterOfEventsQueue(deployment: string, queueArn: string): string | undefined {
   const prefix = deploymentNames(deployment).eventsQueue('');
   const queue = queueArn.slice(queueArn.lastIndexOf(':') + 1);

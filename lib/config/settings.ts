@@ -10,7 +10,7 @@ const count = z.number().int().positive();
 
 /**
  * One cluster's settings as the Lambdas read them, from the parameter in that cluster's stack.
- * Every later key needs a default, since the central stack is deployed before the clusters'.
+ * A key that is added needs a default, since the central stack is deployed before the clusters'.
  */
 export const clusterSettingsSchema = z.object({
   name: z.string(),
@@ -23,13 +23,13 @@ export const clusterSettingsSchema = z.object({
   replaces: z.array(z.enum(CONTROLLERS)).default([]),
   /** As written. Only `Managed` gives cloud-provider-aws's NLBs a security group. */
   nlbSecurityGroupMode: z.string().optional(),
-  /** The group of every Classic ELB whose Service names none, in place of a managed one. */
+  /** Used for each Classic ELB whose Service names no security group, in place of a managed one. */
   elbSecurityGroup: z.string().optional(),
   /** cloud-provider-aws's `Shared` probe mode: the port and path that its NLBs check. */
   sharedHealthProbe: z.object({ port: count, path: z.string() }).optional(),
   /** False leaves node and pod security groups alone (`DisableSecurityGroupIngress`). */
   manageTargetRules: z.boolean().default(true),
-  /** Settles which group gets the rules when a node or pod has several. */
+  /** Settles which security group gets the rules when a node or pod has several. */
   nodeSecurityGroups: z.array(z.string()).default([]),
   excludeControlPlaneNodes: z.boolean().default(false),
   allowAdoption: z.boolean().default(false),

@@ -2,7 +2,7 @@ import { distance } from 'fastest-levenshtein';
 
 const LONGEST_WORD = 256;
 
-/** The candidate that `word` is most likely a slip for, if any is near enough to be worth naming. */
+/** The candidate that `word` is most likely a typo for, if any is near enough to be worth naming. */
 export function closest(word: string, candidates: Iterable<string>): string | undefined {
   if (word.length > LONGEST_WORD) return undefined;
   const typed = simplify(word);

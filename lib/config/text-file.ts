@@ -16,7 +16,7 @@ export function decodeText(buffer: Uint8Array, source = 'the input'): string {
   if (text.includes('\0')) {
     throw new InputError(`${source}: this is not a text file. Save it as UTF-8.`);
   }
-  // Marks also turn up at the start of a line, where files were joined.
+  // Byte order marks also appear at the start of a line, where files were joined.
   return text.replace(/\r*\n|\r/g, '\n').replace(/^\ufeff+/gm, '');
 }
 

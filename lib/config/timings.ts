@@ -10,7 +10,7 @@ export function timings(scale = 1) {
   return {
     scaled,
 
-    /** Outlasts the invocation, so that it is never held twice. */
+    /** A lease outlasts the invocation that took it, so that two never hold it at once. */
     lease: (FUNCTION_TIMEOUT_SECONDS + 10) * SECOND,
     /** An invocation starts no further step after this long. */
     workBudget: (FUNCTION_TIMEOUT_SECONDS - 20) * SECOND,
@@ -23,7 +23,7 @@ export function timings(scale = 1) {
     settingsCache: scaled(30 * SECOND),
     firstRetry: scaled(2 * SECOND),
     longestRetry: scaled(5 * MINUTE),
-    /** How long trouble that usually passes goes unreported. */
+    /** How long a transient error goes unreported. */
     patience: scaled(MINUTE),
     provisioningPoll: scaled(30 * SECOND),
     /** How long pods stay targets when most turn unready at once. */
@@ -35,13 +35,13 @@ export function timings(scale = 1) {
     healthPoll: scaled(10 * SECOND),
     /** How long AWS may go on hiding a write from reads. */
     readLag: scaled(30 * SECOND),
-    /** How often a record that waits for another looks again, should its wake-up be lost. */
+    /** How often a record that waits for another is reconciled, in case its wake-up is lost. */
     waitPoll: scaled(MINUTE),
     /** How long a create whose outcome is unknown may still land. */
     openIntent: scaled(15 * MINUTE),
     /** The longest that a finalizer outlives its load balancer. */
     finalizerGrace: scaled(10 * MINUTE),
-    /** How long inventories must agree before absence counts as deletion. */
+    /** How long a Service must be missing from inventories before it counts as deleted. */
     absenceGrace: scaled(10 * MINUTE),
     silence: scaled(15 * MINUTE),
     /** When a stuck security group deletion is started again. */

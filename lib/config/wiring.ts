@@ -17,7 +17,7 @@ export interface FunctionWiring {
   listsClusters?: true;
   findsDueWork?: true;
   startsStateMachine?: true;
-  /** Lambda would otherwise cut the chain off after about 16 rounds. */
+  /** It feeds its own queue, which Lambda's loop detection would stop after about 16 rounds. */
   queuesItself?: true;
 }
 
@@ -112,7 +112,7 @@ export function clusterQueues(
 function consumed(deployment: string, name: string, consumer: EventSourceWiring): QueueWiring {
   return {
     name,
-    // Lambda's advice, which leaves room for throttled deliveries.
+    // Six timeouts is what Lambda recommends, which leaves room for throttled deliveries.
     visibilitySeconds: 6 * FUNCTION_TIMEOUT_SECONDS,
     retentionSeconds: 4 * DAY_SECONDS,
     deadLetters: { queue: deploymentNames(deployment).deadLetterQueue, maxReceives: 5 },

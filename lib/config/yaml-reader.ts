@@ -8,7 +8,7 @@ import { type ParsedYaml, parseYaml } from './yaml-document.js';
 /** Aliases can make a small file stand for an enormous one. */
 const MOST_VALUES = 200_000;
 
-/** What could be read. Whatever is missing from it has been reported. */
+/** The valid part of a value. Each part that is left out has been reported as a problem. */
 export type Salvaged<Value> = Value extends (infer Item)[]
   ? (Salvaged<Item> | undefined)[]
   : Value extends object

@@ -14,9 +14,9 @@ import {
 export interface StateListener {
   /** Something in a reported Service's report, or about its pods' gates, may have changed. */
   serviceChanged(uid: string): void;
-  /** It was seen being deleted, or it stopped being one that is reported. */
+  /** The Service was seen being deleted, or is no longer of a kind that is reported. */
   serviceGone(uid: string): void;
-  /** It is no longer in the cluster, whether or not its deletion was seen. */
+  /** The Service is no longer in the cluster, whether or not its deletion was seen. */
   serviceForgotten(uid: string): void;
   nodesChanged(): void;
   caughtUp(): void;
@@ -149,7 +149,7 @@ export class ClusterState {
     }
   }
 
-  /** A pod that one Service stops holding back may now be allowed by all its others. */
+  /** When a pod leaves one Service, its remaining Services may all allow its gate to open. */
   #touchServicesSharing(slices: readonly TrimmedSlice[]): void {
     for (const uid of slices.flatMap(podUidsOf)) {
       if (this.#pods.get(uid)?.open === false) this.#touch(this.servicesOfPod(uid));

@@ -24,11 +24,11 @@ export interface ElectionOptions {
 
 export interface Leadership {
   epoch: number;
-  /** The reading of `elapsed` at which it ends unless it is renewed. */
+  /** The reading of `elapsed` at which leadership ends unless it is renewed. */
   until: number;
 }
 
-/** Above the predecessor's and at least the clock, unless the predecessor's clock was far wrong. */
+/** An epoch is at least `now`, and above the last leader's unless that is far in the future. */
 export function nextEpoch(predecessor: number, now: number): number {
   const isSound = Number.isSafeInteger(predecessor) && predecessor <= now + LIMITS.clockSkewMs;
   return Math.max(Math.ceil(now), isSound ? predecessor + 1 : 0);
@@ -87,7 +87,7 @@ export class Election {
 
   #isOurs(lease: KubeLease): boolean {
     if (lease.spec?.holderIdentity !== this.#options.identity) return false;
-    // Before any claim, our own name is that of this container before a restart.
+    // If this process has claimed nothing yet, its container wrote the Lease before a restart.
     return this.#claimed === undefined || epochOf(lease) <= this.#claimed;
   }
 

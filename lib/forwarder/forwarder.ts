@@ -8,9 +8,9 @@ import { fieldsOf, ReplyApplier } from './reply-applier.js';
 import { type Outgoing, Term } from './term.js';
 import { isReported } from './trim.js';
 
-/** Pending work waits in three lanes, so that each can be flushed at a pace of its own. */
-export const LANES = ['services', 'nodes', 'retries'] as const;
-export type Lane = (typeof LANES)[number];
+/** Pending work waits in three backlogs, so that each can be flushed at a pace of its own. */
+export const BACKLOGS = ['services', 'nodes', 'retries'] as const;
+export type Backlog = (typeof BACKLOGS)[number];
 
 /** A standby that takes over still reports the deletions that it saw this recently. */
 const STANDBY_MEMORY_MS = 60_000;
@@ -20,8 +20,8 @@ export interface ForwarderOptions {
   queue: ReportQueue;
   now: () => number;
   log?: Log;
-  /** Called when a lane has work for `flush`. It must not call `flush` before it returns. */
-  onPending?: (lane: Lane) => void;
+  /** Called when a backlog has work for `flush`. It must not call `flush` before it returns. */
+  onPending?: (backlog: Backlog) => void;
 }
 
 class Work {
@@ -51,9 +51,9 @@ export class Forwarder {
   readonly #state: ClusterState;
   readonly #applier: ReplyApplier;
   readonly #gates: Gates;
-  /** When each Service went whose `service-gone` has not reached the queue yet. Oldest first. */
+  /** Deletion times of the Services whose `service-gone` report is not sent yet. Oldest first. */
   readonly #gone = new Map<string, number>();
-  readonly #pending = new Map<Lane, Work>();
+  readonly #pending = new Map<Backlog, Work>();
   #term: Term | undefined;
   #lastStamp: Stamp | undefined;
 
@@ -70,7 +70,7 @@ export class Forwarder {
       serviceForgotten: (uid) => this.#forget(uid),
       nodesChanged: () => this.#queue('nodes', { nodes: true }),
       caughtUp: () => {
-        for (const lane of this.#pending.keys()) options.onPending?.(lane);
+        for (const backlog of this.#pending.keys()) options.onPending?.(backlog);
       },
     });
     this.#applier = new ReplyApplier(cluster, now, log);
@@ -105,10 +105,10 @@ export class Forwarder {
   }
 
   /** Sends what is pending and opens gates. Resolves to false if work was left for a later flush. */
-  async flush(lanes: readonly Lane[] = LANES): Promise<boolean> {
+  async flush(backlogs: readonly Backlog[] = BACKLOGS): Promise<boolean> {
     const term = this.#term;
     if (!term || !this.synced) return !this.hasPending;
-    const work = this.#take(lanes);
+    const work = this.#take(backlogs);
     const [unsent, unopened] = await Promise.all([
       this.#send(this.#compose(term, work)),
       this.#gates.open([...work.services]),
@@ -164,36 +164,39 @@ export class Forwarder {
     return true;
   }
 
-  /** A renewal that succeeds just after its deadline starts the same epoch again: count on. */
+  /** A late Lease renewal starts a new term in the same epoch, so the sequence must continue. */
   #nextStamp(epoch: number): Stamp {
     const sequence = this.#lastStamp?.epoch === epoch ? this.#lastStamp.sequence + 1 : 1;
     this.#lastStamp = { epoch, sequence };
     return this.#lastStamp;
   }
 
-  #queue(lane: Lane, addition: Parameters<Work['add']>[0]): void {
+  #queue(backlog: Backlog, addition: Parameters<Work['add']>[0]): void {
     if (!this.#term) return;
-    const work = this.#pending.get(lane) ?? new Work();
+    const work = this.#pending.get(backlog) ?? new Work();
     work.add(addition);
     if (work.isEmpty) return;
-    this.#pending.set(lane, work);
-    this.#options.onPending?.(lane);
+    this.#pending.set(backlog, work);
+    this.#options.onPending?.(backlog);
   }
 
   /** Queues reports that must go out even if nothing has changed. */
-  #repeat(lane: Lane, work: { services: string[]; nodes: boolean; inventory: boolean }): void {
+  #repeat(
+    backlog: Backlog,
+    work: { services: string[]; nodes: boolean; inventory: boolean },
+  ): void {
     for (const uid of work.services) this.#term?.forgetService(uid);
     if (work.nodes) this.#term?.forgetNodes();
-    this.#queue(lane, work);
+    this.#queue(backlog, work);
   }
 
-  #take(lanes: readonly Lane[]): Work {
+  #take(backlogs: readonly Backlog[]): Work {
     // An inventory must not run ahead of the reports that it lists.
-    const inventory = lanes.some((lane) => this.#pending.get(lane)?.inventory);
+    const inventory = backlogs.some((backlog) => this.#pending.get(backlog)?.inventory);
     const work = new Work();
-    for (const lane of inventory ? LANES : lanes) {
-      work.add(this.#pending.get(lane) ?? {});
-      this.#pending.delete(lane);
+    for (const backlog of inventory ? BACKLOGS : backlogs) {
+      work.add(this.#pending.get(backlog) ?? {});
+      this.#pending.delete(backlog);
     }
     return work;
   }
@@ -234,7 +237,7 @@ export class Forwarder {
     for (const [index, { kind, serviceUid, stamp }] of reports.entries()) {
       if (!taken[index]) continue;
       this.#log.info('sent a report', { kind, serviceUid, stamp });
-      // It may have come back and gone again while this report was under way.
+      // The Service may have come back and gone again while this report was under way.
       if (kind === 'service-gone' && serviceUid && !this.#isPending(serviceUid)) {
         this.#gone.delete(serviceUid);
       }

@@ -15,10 +15,10 @@ interface Verdict {
   inheritedGates: string[];
 }
 
-/** Opens a pod's readiness gate once every Service that could hold it back allows it. */
+/** Opens a pod's readiness gate once every Service that selects the pod allows it. */
 export class Gates {
   readonly #verdicts = new Map<string, Verdict>();
-  /** Opened, though the watch does not show it yet. The watch replaces the object when it does. */
+  /** Pods whose gate is open before the watch shows it. The watch then replaces the pod object. */
   readonly #opened = new WeakSet<GatedPod>();
 
   constructor(
@@ -53,7 +53,7 @@ export class Gates {
     );
   }
 
-  /** Opens what may be opened of these Services' pods, and returns the Services to try again. */
+  /** Opens the allowed gates of these Services' pods, and returns the Services to try again. */
   async open(serviceUids: string[]): Promise<string[]> {
     const serviceOfPod = new Map<GatedPod, string>();
     for (const uid of serviceUids) {
@@ -84,7 +84,7 @@ export class Gates {
       (verdict) => verdict && (verdict.healthyPods?.has(pod.uid) ?? true),
     );
     const own = pod.open === false && verdicts.length > 0 && allowing.length === verdicts.length;
-    // An inherited gate was one Service's alone.
+    // An old controller's gate belongs to one Service, so that Service alone can open it.
     const inherited = allowing.flatMap((verdict) => verdict?.inheritedGates ?? []);
     return [
       ...(own ? [READINESS_GATE] : []),

@@ -1,4 +1,4 @@
-import type { Forwarder, Lane } from './forwarder.js';
+import type { Backlog, Forwarder } from './forwarder.js';
 import { type Log, type Queues, reasonOf } from './ports.js';
 import { backoffMs, Debounce, pause } from './waiting.js';
 
@@ -21,7 +21,7 @@ export class Leading {
   readonly #options: LeadingOptions;
   readonly #abort = new AbortController();
   readonly #debounces: Record<'services' | 'nodes', Debounce>;
-  readonly #due = new Set<Lane | 'inventory'>();
+  readonly #due = new Set<Backlog | 'inventory'>();
   readonly #inventoryTimer: NodeJS.Timeout;
   readonly #polling: Promise<void>;
   #flushing: Promise<void> | undefined;
@@ -32,8 +32,8 @@ export class Leading {
     const { timeScale, epoch, forwarder } = options;
     this.epoch = epoch;
     this.#options = options;
-    const debounce = (lane: Lane, quietMs: number, longestMs: number): Debounce =>
-      new Debounce(quietMs / timeScale, longestMs / timeScale, () => this.#flush(lane));
+    const debounce = (backlog: Backlog, quietMs: number, longestMs: number): Debounce =>
+      new Debounce(quietMs / timeScale, longestMs / timeScale, () => this.#flush(backlog));
     this.#debounces = {
       services: debounce('services', SERVICES_DELAY_MS, SERVICES_DELAY_MS),
       nodes: debounce('nodes', NODES_QUIET_MS, NODES_LONGEST_MS),
@@ -47,10 +47,10 @@ export class Leading {
     this.#polling = this.#poll();
   }
 
-  schedule(lane: Lane): void {
+  schedule(backlog: Backlog): void {
     if (this.#abort.signal.aborted) return;
-    if (lane !== 'retries') {
-      this.#debounces[lane].touch();
+    if (backlog !== 'retries') {
+      this.#debounces[backlog].touch();
       return;
     }
     this.#retryTimer ??= setTimeout(
@@ -73,7 +73,7 @@ export class Leading {
     await Promise.all([this.#polling, this.#flushing]);
   }
 
-  #flush(what: Lane | 'inventory'): void {
+  #flush(what: Backlog | 'inventory'): void {
     this.#due.add(what);
     this.#flushing ??= this.#flushWhileDue();
   }
@@ -83,10 +83,10 @@ export class Leading {
     const { forwarder } = this.#options;
     while (this.#due.size > 0) {
       const inventory = this.#due.has('inventory');
-      const lanes = [...this.#due].filter((lane) => lane !== 'inventory');
+      const backlogs = [...this.#due].filter((backlog) => backlog !== 'inventory');
       this.#due.clear();
-      const complete = await (inventory ? forwarder.sendInventory() : forwarder.flush(lanes));
-      if (complete && (inventory || lanes.includes('retries'))) this.#retries = 0;
+      const complete = await (inventory ? forwarder.sendInventory() : forwarder.flush(backlogs));
+      if (complete && (inventory || backlogs.includes('retries'))) this.#retries = 0;
     }
     this.#flushing = undefined;
   }

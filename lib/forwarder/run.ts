@@ -47,7 +47,7 @@ export function runForwarder(options: RunOptions): RunningForwarder {
     queue: queues,
     now,
     log,
-    onPending: (lane) => leading?.schedule(lane),
+    onPending: (backlog) => leading?.schedule(backlog),
   });
 
   function stepDown(): void {

@@ -25,7 +25,7 @@ export interface SqsQueuesOptions {
   log?: Log;
 }
 
-/** The region in an AWS queue's URL. The queues are in the centre's, which may not be the pod's. */
+/** The region in an AWS queue's URL. That is the centre's region, which may not be the pod's. */
 export function regionOfQueue(queueUrl: string): string | undefined {
   return /(?:^|\.)sqs(?:-fips)?\.([a-z]+(?:-[a-z]+)+-\d+)\./.exec(new URL(queueUrl).hostname)?.[1];
 }

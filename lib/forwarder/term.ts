@@ -72,7 +72,7 @@ export class Term {
     );
   }
 
-  /** Lists what was last said, so everything pending must have been written first. */
+  /** Lists the hash of each Service's last report, so pending reports must be written first. */
   inventory(appliedOf: (uid: string) => number): Outgoing | undefined {
     const uids = this.state.reportedUids();
     const entry = (uid: string): ReportOf<'inventory'>['services'][number] => ({

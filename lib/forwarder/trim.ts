@@ -24,7 +24,7 @@ import type {
 
 export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 
-/** Wide on purpose: the centre can only suggest the right key for a misspelt one that it sees. */
+/** Matches misspelt keys too, so that the centre can suggest the right spelling. */
 const RELEVANT_ANNOTATION = /^service\.|load-?balancer|fairlead/i;
 
 export interface TrimmedService {

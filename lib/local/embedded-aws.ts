@@ -34,7 +34,7 @@ export function embeddedAws(
   return { model, mirror: mirrorInto(model, vpc, groups) };
 }
 
-/** Nothing is taken away: an instance that outlives its Node is nothing unusual. */
+/** Instances and addresses are only added: in AWS too, an instance can outlive its Node. */
 function mirrorInto(model: AwsModel, vpc: SampleVpc, groups: string[]): Tap {
   const { subnets } = model.picture();
   const instances = new Set<string>();

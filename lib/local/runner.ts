@@ -47,7 +47,7 @@ export async function startRunner(options: RunnerOptions): Promise<Runner> {
     ledgerPath,
     onError: (error) => log.error('A local service failed', { error }),
     onInvocation({ function: functionName, error }) {
-      // That one is how the state machine is asked to wait.
+      // DependencyViolation is expected: it makes the state machine wait and retry.
       if (error && error.name !== 'DependencyViolation') {
         log.error('An invocation failed', { function: functionName, error });
       }

@@ -1,4 +1,4 @@
-/** What the central stack's outputs are to a deployment: one URL that leads to all its endpoints. */
+/** One URL that gives the endpoints of `fairlead local`, as the central stack's outputs do. */
 import { createServer } from 'node:http';
 import * as z from 'zod';
 import { type LocalServer, listenOnLoopback } from './services/loopback.js';

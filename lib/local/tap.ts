@@ -2,7 +2,7 @@ import type { KubeCondition, KubeEvent, ObjectName } from '../forwarder/kube-obj
 import type { Cluster, Observer } from '../forwarder/ports.js';
 import type { Kind, Trimmed } from '../forwarder/trim.js';
 
-/** Overhears a forwarder's dealings with its cluster. */
+/** Callbacks on what a forwarder reads from its cluster and writes to it. */
 export interface Tap {
   /** Called before the forwarder learns of the object. */
   seen?: { [K in Kind]?: (item: Trimmed[K]) => void };

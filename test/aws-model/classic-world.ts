@@ -9,7 +9,7 @@ export const listener = (changes = {}) => ({
 });
 export const instances = (...ids) => ({ Instances: ids.map((InstanceId) => ({ InstanceId })) });
 
-/** A world with a Classic ELB that is open to all, and a node that admits its group. */
+/** A world with a Classic ELB that is open to all, and a node that admits its security group. */
 export function classicWorld(options = {}, settings = {}) {
   const world = createWorld(options);
   const { model, vpc } = world;

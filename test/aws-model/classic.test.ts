@@ -145,7 +145,7 @@ test('reads lag, health follows the rules, and an instance drains', () => {
   expect(states()).toEqual([]);
 });
 
-test('its interfaces hold its group for a while after it has gone', () => {
+test('its interfaces hold its security group for a while after it has gone', () => {
   const { classic, ec2, advance, revoke, vpc, front } = classicWorld({
     delays: { interfaceLingerMs: 60_000 },
   });
@@ -182,7 +182,7 @@ test('the tagging API lists it, under an ARN that ELBv2 refuses', () => {
 });
 
 /** Uses every operation, and returns all that the caller was told. */
-async function tour({ vpc, node, front }, client) {
+async function scenario({ vpc, node, front }, client) {
   const Subnets = vpc.publicSubnetIds.slice(0, 1);
   const LoadBalancerNames = [LoadBalancerName];
   const creation = { Listeners: [https(vpc)], Subnets, Tags };
@@ -239,9 +239,9 @@ test('the wire and the direct client give the same results and errors', async ()
   onTestFinished(close);
   const credentials = { accessKeyId: 'test', secretAccessKey: 'test' };
   const config = { endpoint, region: 'us-east-1', credentials, maxAttempts: 1 };
-  const overWire = await tour(wired, new sdk.ElasticLoadBalancingClient(config));
+  const overWire = await scenario(wired, new sdk.ElasticLoadBalancingClient(config));
 
-  expect(await tour(direct, direct.cloud.classic)).toEqual(overWire);
+  expect(await scenario(direct, direct.cloud.classic)).toEqual(overWire);
   const succeeded = new Set(overWire.filter(({ output }) => output).map(({ action }) => action));
   expect(Object.keys(operations).filter((action) => !succeeded.has(action))).toEqual([]);
   expect(overWire.map(({ error }) => error).filter(Boolean)).toEqual([

@@ -13,7 +13,7 @@ test.each([
   ['other', { Description: undefined }, 'MissingParameter'],
   ['other', { VpcId: 'vpc-0123' }, 'InvalidVpcID.NotFound'],
   ['other', { TagSpecifications: [{ ResourceType: 'vpc', Tags: [{ Key: 'a' }] }] }, INVALID],
-])('the group %s with %j is refused', (name, input, code) => {
+])('the security group %s with %j is refused', (name, input, code) => {
   const { group } = createWorld();
   group('web');
   expect(outcome(() => group(name, input))).toBe(code);
@@ -65,7 +65,7 @@ test('the rule quota counts families apart, and a prefix list at its maximum siz
   expect(sources.map(add)).toEqual(['ok', 'ok', full, full, 'ok']);
 });
 
-test('waiting frees a group from lingering interfaces, but not from other holders', () => {
+test('waiting frees a security group from lingering interfaces, but not from other holders', () => {
   const world = createWorld({ delays: { interfaceLingerMs: 1000 } });
   const { model, vpc, ec2 } = world;
   const GroupId = world.group('web');

@@ -9,7 +9,7 @@ test.each([
   ['UDP', 'TCP', 'IncompatibleProtocols'],
   ['TCP_UDP', 'UDP', 'IncompatibleProtocols'],
   ['TLS', 'TCP', 'ValidationError'],
-])('a bare %s listener to a %s group: %s', (Protocol, groupProtocol, code) => {
+])('a bare %s listener to a %s target group: %s', (Protocol, groupProtocol, code) => {
   const { listener, loadBalancer, targetGroup } = createWorld();
   const group = targetGroup({ Protocol: groupProtocol });
   expect(outcome(() => listener(loadBalancer(), group, { Protocol }))).toBe(code);
@@ -61,7 +61,7 @@ test('TLS needs an issued certificate and known policies, and TCP drops them all
   expect([plain.SslPolicy, plain.Certificates, listed()]).toEqual([undefined, undefined, []]);
 });
 
-test('IPv6 groups need dualstack, and UDP on dualstack needs source NAT', () => {
+test('IPv6 target groups need dualstack, and UDP on dualstack needs source NAT', () => {
   const { vpc, elb, listener, loadBalancer, targetGroup } = createWorld();
   const LoadBalancerArn = loadBalancer();
   const group = targetGroup({ Protocol: 'TCP_UDP', TargetType: 'ip', IpAddressType: 'ipv6' });

@@ -36,7 +36,7 @@ describe('lag', () => {
     expect([0, 500, 500].map(seenAfter)).toEqual([5, 3, undefined]);
   });
 
-  test('a write cannot use a new group at once, though its name is taken', () => {
+  test('a write cannot use a new security group at once, though its name is taken', () => {
     const world = createWorld({ delays: { referenceLagMs: 500 } });
     const SecurityGroups = [world.group('web')];
     const create = () => outcome(() => world.loadBalancer({ SecurityGroups }));

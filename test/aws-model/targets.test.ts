@@ -89,7 +89,7 @@ test('one bad target fails the whole call', () => {
   expect(model.listing().targets).toEqual([]);
 });
 
-test('targets count once per group against the zone, or against all zones when cross-zone', () => {
+test('targets count once per target group against the zone, or against all zones when cross-zone', () => {
   const world = createWorld({ quotas: { targetsPerZone: 2 }, delays: { drainingSecondMs: 1 } });
   const LoadBalancerArn = world.loadBalancer();
   const [a, b, c] = [1, 2, 3].map(() => world.vpc.addInstance().id);

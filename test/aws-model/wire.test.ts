@@ -29,7 +29,7 @@ async function wireCloud(model) {
 }
 
 /** Uses every operation, and returns all that the caller was told. */
-async function tour({ model, vpc }, cloud) {
+async function scenario({ model, vpc }, cloud) {
   const heard = [];
   const send = (service) => async (action, input) => {
     try {
@@ -159,9 +159,9 @@ async function tour({ model, vpc }, cloud) {
 test('the wire and the direct clients give the same results and errors', async () => {
   const [direct, wired] = [createWorld(), createWorld()];
   const start = wired.model.listing();
-  const overWire = await tour(wired, await wireCloud(wired.model));
+  const overWire = await scenario(wired, await wireCloud(wired.model));
 
-  expect(await tour(direct, direct.cloud)).toEqual(overWire);
+  expect(await scenario(direct, direct.cloud)).toEqual(overWire);
   const succeeded = new Set(overWire.filter(({ output }) => output).map(({ action }) => action));
   const operations = Object.keys({ ...elbOperations, ...ec2Operations });
   expect(operations.filter((action) => !succeeded.has(action))).toEqual([]);

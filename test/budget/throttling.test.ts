@@ -16,7 +16,7 @@ describe("an account's API budget", () => {
     expect(figure(/^Dead letters/)).toBe(0);
   });
 
-  it('is not spent all at once by turns that came due while the centre was busy', async () => {
+  it('is not spent all at once by rate-limit slots that came due while the centre was busy', async () => {
     const world = quietWorld({ aws: { delays: NO_DELAYS } });
     const prod = startCluster(world, 'prod');
     prod.addServices(70);
@@ -35,7 +35,7 @@ describe("an account's API budget", () => {
     expect(throttled).toBeLessThanOrEqual(2);
   });
 
-  it('is not taken by overdue audits when many Services wait for a turn', async () => {
+  it('is not taken by overdue audits when many Services wait for a rate-limit slot', async () => {
     const world = quietWorld({ aws: { delays: NO_DELAYS } });
     const prod = startCluster(world, 'prod', { nodes: 1, auditMinutes: 1 });
     prod.addServices(70);

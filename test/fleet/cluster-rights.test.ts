@@ -5,7 +5,13 @@ import { CONTROLLERS, inherit } from '../migration/old-controllers.js';
 import { foreignBalancer, permission, setUp } from '../system/harness.js';
 import { recordRequests, requestsOf } from './cloud-requests.js';
 import { Iam } from './iam.js';
-import { adoptionTour, classicTour, networkTour, retainedTour, sharedTour } from './scenarios.js';
+import {
+  adoptionScenario,
+  classicScenario,
+  networkScenario,
+  retainedScenario,
+  sharedScenario,
+} from './scenarios.js';
 
 const ROLE = 'fairlead_cluster_prod';
 
@@ -21,20 +27,20 @@ clusters: [{ name: prod, vpcId: ${SAMPLE_VPC_ID}, allowAdoption: ${allowAdoption
 }
 const [narrow, wide] = [false, true].map(iamFor);
 
-const TOURS = {
-  NLBs: { tour: networkTour },
-  'Classic ELBs': { tour: classicTour },
+const SCENARIOS = {
+  NLBs: { scenario: networkScenario },
+  'Classic ELBs': { scenario: classicScenario },
   ...Object.fromEntries(
     CONTROLLERS.map((each) => [
       `adoption from ${each}`,
-      { tour: adoptionTour(each), adopts: true },
+      { scenario: adoptionScenario(each), adopts: true },
     ]),
   ),
-  "adoption of another cluster's retained NLB": { tour: retainedTour, adopts: true },
-  'a shared NLB': { tour: sharedTour, adopts: true },
+  "adoption of another cluster's retained NLB": { scenario: retainedScenario, adopts: true },
+  'a shared NLB': { scenario: sharedScenario, adopts: true },
 };
 
-async function record({ tour, adopts = false }) {
+async function record({ scenario, adopts = false }) {
   const system = setUp({ settings: { allowAdoption: adopts } });
   const cloud = recordRequests(system.world, system.cluster);
   const sends = new Map();
@@ -46,20 +52,20 @@ async function record({ tour, adopts = false }) {
     };
     sends.set(`${name} ${queue}`, [`fairlead_${name}`, request]);
   };
-  await tour(system);
+  await scenario(system);
   return { cloud, sends: [...sends.values()] };
 }
 
 const recordings = new Map();
 function recordingOf(name) {
-  if (!recordings.has(name)) recordings.set(name, record(TOURS[name]));
+  if (!recordings.has(name)) recordings.set(name, record(SCENARIOS[name]));
   return recordings.get(name);
 }
 
-it.each(Object.keys(TOURS))('allows every request made for %s', async (name) => {
+it.each(Object.keys(SCENARIOS))('allows every request made for %s', async (name) => {
   const { cloud, sends } = await recordingOf(name);
   const refusedByDefault = await narrow().except('allowed', ROLE, cloud);
-  if (TOURS[name].adopts) expect(refusedByDefault).not.toEqual([]);
+  if (SCENARIOS[name].adopts) expect(refusedByDefault).not.toEqual([]);
   else expect(refusedByDefault).toEqual([]);
   expect(await wide().except('allowed', ROLE, cloud)).toEqual([]);
   for (const [role, request] of sends)
@@ -68,7 +74,7 @@ it.each(Object.keys(TOURS))('allows every request made for %s', async (name) => 
 
 it('grants no right to write that those runs do not use', async () => {
   const used = new Set();
-  for (const name of Object.keys(TOURS)) {
+  for (const name of Object.keys(SCENARIOS)) {
     for (const { action } of (await recordingOf(name)).cloud) used.add(action);
   }
   const unused = wide()

@@ -215,7 +215,7 @@ it.each(Object.keys(OUTCOMES))('takes over at %s, converges, and deletes it all'
   }
 
   for (const { metadata } of services()) cluster.kube.delete('Service', metadata.name);
-  // A group whose execution was lost with the moment waits an hour for the next.
+  // A moment loses running executions, so a security group's deletion restarts after an hour.
   await t.wait(45);
   expect([services(), t.aws.listing()]).toEqual([[], t.start]);
   expect([world.logs.filter(({ level }) => level === 'error'), world.deadLetters]).toEqual([

@@ -72,7 +72,7 @@ function recorder() {
   let began = log.length;
   const records = (kind) =>
     [...items.values()].filter(({ key }) => key.startsWith(kind)).map(({ record }) => record);
-  // A lease that outlives its holder puts the view in doubt, and then less of a record is believed.
+  // A dead holder's lease marks the observed state stale, so less of the record is trusted.
   const idle = () => records('').every(({ lease }) => !lease);
   const until = (done) => world.until(() => idle() && done(), 60 * 60_000);
   return {
@@ -154,11 +154,11 @@ const MOMENTS = {
   },
   async 'shared-nlb'(t) {
     const Tags = [{ Key: 'fairlead.dev/shared-with', Value: 'prod' }];
-    const host = foreignBalancer(t, 'edge', { SecurityGroups: [usersGroup(t)], Tags });
+    const sharedNlb = foreignBalancer(t, 'edge', { SecurityGroups: [usersGroup(t)], Tags });
     await t.wait(4);
     t.markStart();
     await t.apply(
-      service('web', { annotate: { 'fairlead.dev/load-balancer': host.LoadBalancerArn } }),
+      service('web', { annotate: { 'fairlead.dev/load-balancer': sharedNlb.LoadBalancerArn } }),
     );
   },
   async tombstone(t) {

@@ -22,7 +22,7 @@ async function edit(system, manifests, minutes = 4) {
   }
 }
 
-export async function networkTour(system) {
+export async function networkScenario(system) {
   const { aws, vpc, cluster, world, instances, wait } = system;
   const certificates = [vpc.certificateArn, aws.seed.certificate()];
   const web = (annotate, rest) =>
@@ -73,7 +73,7 @@ export async function networkTour(system) {
   await wait(12);
 }
 
-export async function classicTour(system) {
+export async function classicScenario(system) {
   const { aws, vpc, cluster } = system;
   const classic = (annotate, ports = TLS_PORTS) => {
     const manifest = service('old', { ports, annotate: { type: '', ...annotate } });
@@ -101,7 +101,7 @@ export async function classicTour(system) {
   await system.remove('old');
 }
 
-export const adoptionTour = (controller) => async (system) => {
+export const adoptionScenario = (controller) => async (system) => {
   const old = inherit(system, controller);
   if (old.backendGroupId) {
     // As that controller admits clients to a load balancer that has no security group.
@@ -125,7 +125,7 @@ export const adoptionTour = (controller) => async (system) => {
 };
 
 /** Cluster `blue` retains a load balancer, and the system's own cluster takes it. */
-export async function retainedTour(system) {
+export async function retainedScenario(system) {
   const { world } = system;
   const blue = drive(world, world.addCluster('blue'));
   blue.cluster.addNode('node');
@@ -137,7 +137,7 @@ export async function retainedTour(system) {
   await system.remove('web');
 }
 
-export async function sharedTour(system) {
+export async function sharedScenario(system) {
   const Tags = [{ Key: 'fairlead.dev/shared-with', Value: 'staging prod/default' }];
   const SecurityGroups = [usersGroup(system, [80, 81])];
   const { LoadBalancerArn } = foreignBalancer(system, 'shared', { Tags, SecurityGroups });

@@ -23,8 +23,8 @@ export function attach(cluster = new MemoryCluster()) {
   const forwarder = new Forwarder({ cluster, queue, now: () => clock.now, log });
   const watch = cluster.watches.at(-1);
   /** Flushes, and gives what reached the queue since the last call. */
-  const sent = async (lanes?) => {
-    await forwarder.flush(lanes);
+  const sent = async (backlogs?) => {
+    await forwarder.flush(backlogs);
     return queue.reports.splice(0);
   };
   const inventory = async () => {

@@ -92,7 +92,7 @@ describe('reports', () => {
     expect(kinds(await sent())).toEqual(['service', 'inventory']);
   });
 
-  it('lets nodes wait in their own lane, but never behind an inventory', async () => {
+  it('lets nodes wait in their own backlog, but never behind an inventory', async () => {
     const { cluster, forwarder, sent } = await leading();
     cluster.apply(node('a'));
     expect(await sent(['services'])).toEqual([]);

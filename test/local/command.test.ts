@@ -64,7 +64,7 @@ clusters: [{ name: a, vpcId: vpc-a }, { name: b, vpcId: vpc-b, account: 02222222
     expect(home.calls.filter(({ service }) => service !== 'sts')).toEqual([]);
   });
 
-  it('shows a mistake in a manifest, and goes on once it is mended', async () => {
+  it('shows a mistake in a manifest, and goes on once it is corrected', async () => {
     const folder = folderWith({ 'web.yaml': WEB.replace('port: 80', 'port: eighty') });
     const run = local(['--manifests', folder, '--time-scale', '100', '--state-dir', folderWith()]);
     await run.shows(/warning: .*web\.yaml:\d+: /);

@@ -40,10 +40,15 @@ it.each([
   ],
   [{ [ADOPT]: CLASSIC_ARN, [`${AWS}type`]: 'external' }, 'ccm-classic'],
   [{ [ADOPT]: NLB }, 'ccm-nlb'],
-])('guesses the kind of an adoption, and says so (%#)', async (annotations, row) => {
+])('guesses the kind of an adoption, and says so (%#)', async (annotations, profile) => {
   const { report } = await plan(manifest(annotations), { json: true });
   expect(report.services).toMatchObject([
-    { outcome: 'planned', row, warnings: [], note: expect.stringContaining('from the adopted') },
+    {
+      outcome: 'planned',
+      row: profile,
+      warnings: [],
+      note: expect.stringContaining('from the adopted'),
+    },
   ]);
 });
 

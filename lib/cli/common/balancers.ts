@@ -14,7 +14,7 @@ export interface Entry {
   life: number;
   phase: Stack['phase'];
   name: string;
-  /** Never a shared NLB's, which a script might delete. A Classic ELB's hostname, until `withArns`. */
+  /** Absent for a shared NLB, lest a script delete it. A Classic ELB's hostname until `withArns`. */
   arn?: string;
   hostname?: string;
   sharedNlb?: { arn: string; ports: number[] };
@@ -39,7 +39,7 @@ export function identify(stack: Stack | undefined): Identity | undefined {
   }
 }
 
-/** `only` picks among the stacks. */
+/** One entry for each stack that has a load balancer and passes `only`. */
 export function entriesOf(
   records: Map<string, ServiceRecord>,
   only: (stack: Stack, record: ServiceRecord) => unknown = () => true,

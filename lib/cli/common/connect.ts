@@ -20,7 +20,7 @@ const DEFAULT_CONFIG = 'fairlead.yaml';
 export interface Connection {
   runtime: Runtime;
   deadLetters: DeadLetterQueue;
-  /** For a prompt, so that nobody agrees to a change in the wrong place. */
+  /** The account and region, shown in prompts so that nobody confirms a change to the wrong one. */
   place: string;
 }
 
@@ -40,7 +40,7 @@ export async function connect(options: ConnectionOptions): Promise<Connection> {
   };
 }
 
-/** ./fairlead.yaml is not read when --deployment is given, since it may describe another. */
+/** ./fairlead.yaml is not read when --deployment is given, since it may describe another one. */
 function fleetOf({ config, deployment }: ConnectionOptions): Fleet | undefined {
   if (config !== undefined) return loadFleet(config);
   return deployment === undefined && existsSync(DEFAULT_CONFIG)

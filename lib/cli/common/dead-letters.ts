@@ -53,7 +53,7 @@ export class DeadLetterQueue {
     return Messages.map(
       ({ MessageId, ReceiptHandle, Body, Attributes = {}, MessageAttributes }) => {
         const { DeadLetterQueueSourceArn: movedFrom, SentTimestamp, MessageGroupId } = Attributes;
-        // A forwarder can put any attribute on its own message, so SQS's word comes first.
+        // A forwarder can forge message attributes, so the source that SQS recorded wins.
         const setAside = movedFrom ? undefined : MessageAttributes;
         return {
           id: MessageId ?? '',

@@ -10,7 +10,7 @@ import type { Operator } from './operator.js';
 const LEASE_POLL_MS = 500;
 
 /**
- * Edits a record's `state`, which a lease holder would overwrite, so it waits until there is none.
+ * Edits a record once it is not leased, since a lease holder would overwrite its `state`.
  * Then it wakes the record. False if `change` kept it as it was, or there is no such record.
  */
 export async function editWhenIdle<K extends WorkKey>(

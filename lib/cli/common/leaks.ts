@@ -32,13 +32,13 @@ export async function recordedLeaks(
   };
 }
 
-/** Parts that cannot be deleted, and have outlived their load balancer or are on a shared NLB. */
+/** Undeletable resources that have outlived their load balancer or are on a shared NLB. */
 function blockedParts(records: Map<string, ServiceRecord>): Entry[] {
   return [...records].flatMap(([uid, record]) =>
     record.state.stacks.filter(isRemoving).flatMap((stack) => {
       const { life, phase, view, blocked, resources, disowned = [] } = stack;
       if (identify(stack)?.sharedNlb ? blocked : view.loadBalancer) return [];
-      // A part that is only in use for a moment longer is not worth listing.
+      // A resource that is only in use for a moment longer is not worth listing.
       const lasting = record.failingSince !== undefined && record.passingSince === undefined;
       return resources
         .filter(({ id, name }) => id && (disowned.length > 0 ? disowned.includes(name) : lasting))

@@ -8,7 +8,7 @@ import { FORMAT_VERSION, type Operator, type Result } from './operator.js';
 import type { CommonOptions } from './options.js';
 import { printable, printLine } from './terminal.js';
 
-/** npm passes on a signal that the terminal has sent already. */
+/** npm repeats the terminal's signal, so a second one this soon is not a second Ctrl-C. */
 const REPEATED_SIGNAL_MS = 1000;
 
 const tell = (line: string): void => void process.stderr.write(`${printable(line)}\n`);

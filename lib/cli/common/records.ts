@@ -22,7 +22,7 @@ export function isRecent({ now, timings }: Scope, at: number | undefined): boole
   return at !== undefined && at + timings.silence >= now();
 }
 
-/** The Service that still shows this hostname. Many show a shared NLB's, so there only `uid` counts. */
+/** The Service that still shows this hostname. On a shared NLB, only the Service `uid` counts. */
 export function serviceShowing(
   records: Map<string, ServiceRecord>,
   { hostname, uid, sharedNlb }: { hostname?: string; uid?: string; sharedNlb?: object },
@@ -33,7 +33,7 @@ export function serviceShowing(
   return record && serviceName(record);
 }
 
-/** What was last said about a Service. Once it is gone, that is only in its Events. */
+/** The last problem reported for a Service: its false condition, or else its last Warning Event. */
 export function lastComplaint(record: ServiceRecord | undefined): string | undefined {
   const reply = record?.state.reply;
   if (reply?.condition?.ready === false) return reply.condition.message;

@@ -4,7 +4,7 @@ import type { ServiceRecord } from '../../model/records.js';
 import { type Entry, identify } from './balancers.js';
 import { serviceName } from './records.js';
 
-/** The reasons of a false condition that need only time. */
+/** The reasons of a false condition that clear without anyone acting. */
 export const TRANSIENT_REASONS = [...PROGRESS_REASONS, 'Resyncing'];
 
 export interface ServiceStatus extends Pick<Entry, 'service' | 'uid' | 'hostname' | 'sharedNlb'> {

@@ -51,7 +51,7 @@ export async function listStrays(scope: Scope): Promise<Stray[]> {
   return strays.sort((a, b) => rank(a) - rank(b));
 }
 
-/** Why "not in the ledger" proves nothing just now, if that is so. */
+/** Why a resource that the ledger lacks may still be in use. Undefined if the ledger is current. */
 export async function whyLedgerMayBeStale(scope: Scope): Promise<string | undefined> {
   const { name } = scope.settings;
   const cluster = await scope.ledger.get('cluster');
@@ -71,7 +71,7 @@ export async function whyLedgerMayBeStale(scope: Scope): Promise<string | undefi
   return undefined;
 }
 
-/** While a load balancer, listener or target group stays, so do the strays that it may need. */
+/** Deletes strays, except any that a remaining load balancer, listener or target group may use. */
 export async function collectStrays(
   operator: Operator,
   scope: Scope,
@@ -101,7 +101,7 @@ export async function collectStrays(
   return collected;
 }
 
-/** Returns why it was kept, if it was. AWS is read before the ledger, as in `findStrays`. */
+/** Returns why the stray was kept, if so. AWS is read before the ledger, as in `findStrays`. */
 async function collect(
   operator: Operator,
   scope: Scope,

@@ -5,7 +5,7 @@ import { identify } from '../common/balancers.js';
 
 export const PUBLIC_CLIENT = '203.0.113.7';
 
-/** A client whom the Service means to let in, so that a refusal is a finding. */
+/** An address that the Service should admit, so that a blocked path shows a real fault. */
 export function intendedClient(stack: Stack, picture: Picture): string {
   const { spec, placement } = stack.blueprint;
   const { security } = spec;

@@ -103,7 +103,7 @@ async function findService(scope: Scope, wanted: string): Promise<[string, Servi
   const records = [...(await scope.ledger.list('service'))].filter(
     ([, { gone, state }]) => !gone || state.stacks.length > 0,
   );
-  // A Service that was made again has the name of its predecessor's record too.
+  // A re-created Service shares its name with the deleted one's record. Prefer the live one.
   const [found] = records
     .filter(([, record]) => serviceName(record) === wanted)
     .sort(([, a], [, b]) => Number(!b.gone) - Number(!a.gone) || b.receivedAt - a.receivedAt);

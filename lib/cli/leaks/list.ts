@@ -16,7 +16,7 @@ export interface Leaks extends RecordedLeaks {
   doubt?: string;
 }
 
-/** All but the strays, which take a search of AWS. */
+/** Every leak but the strays, which only a search of AWS can find. */
 export async function leaksOf(scope: Scope): Promise<Leaks> {
   const leaks = await recordedLeaks(scope, await scope.ledger.list('service'));
   const retained = await withArns(scope, leaks.retained);

@@ -32,7 +32,7 @@ function pairs(values: Record<string, string | null>): string[] {
 
 export function describeLoadBalancer(spec: LoadBalancerSpec, placement?: Placement): string[] {
   const { classic, privateLinkRules } = spec;
-  // Offline, a shared NLB's scheme, addressing and groups are unknown.
+  // Offline, a shared NLB's scheme, addressing and security groups are unknown.
   const unread = spec.host !== undefined && !placement;
   const targets = [
     spec.targetType === 'ip' ? 'pods' : 'nodes',

@@ -38,7 +38,7 @@ export function planOffline(service: ServiceSnapshot, settings: ClusterSettings)
         (isHandedOver(service, profile) && fitsBetter(asClassic, asNlb))
       : !adopt.includes(':loadbalancer/net/');
   const verdict = likelyClassic ? asClassic : asNlb;
-  // An offline plan cannot tell whether the adoption is done, after which the setting may go.
+  // An offline plan cannot tell whether the adoption is done, after which `allowAdoption` may go.
   const warnings = [...checkAdoptionAllowed(service, settings), ...verdict.warnings];
   return { ...verdict, warnings, note: ADOPTION_NOTE };
 }
@@ -52,7 +52,7 @@ function planProfile(
   return { row: value?.row ?? profile, loadBalancer: value, errors, warnings };
 }
 
-/** Type `external` makes cloud-provider-aws let go, and hides which kind it had made. */
+/** Type `external` stops cloud-provider-aws, and hides whether it made an NLB or a Classic ELB. */
 function isHandedOver({ annotations }: ServiceSnapshot, profile: DefaultsProfile): boolean {
   return (
     profile === 'ccm-nlb' && rawText(annotations, GENERAL.type).trim().toLowerCase() === 'external'

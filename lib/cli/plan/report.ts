@@ -22,7 +22,7 @@ export interface PlannedAdoption {
   from: string;
   name: string;
   actions: string[];
-  /** Settings that stay as they are until `fairlead.dev/confirm-adoption` is set. */
+  /** Deferred changes: they wait until `fairlead.dev/confirm-adoption` is set. */
   heldBack: string[];
 }
 

@@ -15,7 +15,7 @@ function choice<const Value extends string>(...values: [Value, ...Value[]]) {
   return z.enum(values, `must be exactly one of ${values.join(', ')}`);
 }
 
-/** Other fields are let through, but not a slip for one of these, which would change the plan. */
+/** Other fields are let through, but not a typo for a known one, which would change the plan. */
 function fields<Shape extends z.ZodRawShape>(shape: Shape, alsoKnown: string[] = []) {
   const known = [...Object.keys(shape), ...alsoKnown];
   return z

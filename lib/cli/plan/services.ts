@@ -22,7 +22,7 @@ export function serviceOf(manifest: Manifest): WrittenService | undefined {
   if (kind === 'IstioGateway') return read(kind, fromGateway(manifest));
   // Knative, among others, has a kind called Service too.
   const isCore = typeof apiVersion !== 'string' || !apiVersion.includes('/');
-  // A slip in the kind is refused rather than skipped.
+  // A typo in the kind is refused rather than skipped.
   const meant = isCore && closest(String(kind).normalize('NFKC'), ['Service']);
   return meant ? read('Service', manifest) : undefined;
 }

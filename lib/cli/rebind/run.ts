@@ -50,7 +50,7 @@ export async function rebind(
     ...advice(cluster, await withArns(scope, staying)),
   ]);
 
-  // Done before the new UID is pinned, or its inventories would count the old Services as deleted.
+  // Retain first: once the new UID is pinned, its inventories count the old Services as deleted.
   await retainAll(operator, scope, [...records.keys()]);
   await forgetNodes(operator, scope);
   const lastOfOld = [...(await scope.ledger.list('service')).keys()];

@@ -24,7 +24,7 @@ export interface Recovery {
   waitingFor?: string;
   resources: Recorded[];
   rules: number;
-  /** Put back with no Service in the cluster. */
+  /** Load balancers that are back on record and have no Service in the cluster. */
   retained: Entry[];
 }
 
@@ -84,7 +84,7 @@ async function onRecord({ ledger }: Scope) {
     resources.map(({ kind, name, id }): Recorded => ({ kind, name, id, service })),
   );
   const tagged = [...records.values(), shared].flatMap((record) => record?.found?.resources ?? []);
-  // A search gives a Classic ELB's ARN, and the ledger has its hostname, so that goes by name.
+  // A search gives a Classic ELB's ARN, and the ledger has its hostname, so match it by name.
   const keys = new Set<unknown>(tagged.map(({ id, name, classic }) => (classic ? name : id)));
   // A listener on a shared NLB is found through its target group.
   for (const { arn, targetGroupArn } of stacks.flatMap(({ view }) => view.listeners)) {

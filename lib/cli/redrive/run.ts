@@ -98,7 +98,7 @@ export async function redrive(
   }
 }
 
-/** By ARN, the queues that have a dead-letter queue. A report's queue is its sender's identity. */
+/** The source queues, by ARN. A report must return to its own, which identifies its cluster. */
 async function sourcesOf({ runtime }: Operator, ownArn: string): Promise<Map<unknown, string>> {
   const { changesQueue, auditsQueue, eventsQueue } = deploymentNames(runtime.deployment);
   const prefix = ownArn.slice(0, ownArn.lastIndexOf(':') + 1);

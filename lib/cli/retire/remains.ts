@@ -9,7 +9,7 @@ import { describeStuck } from '../common/leaks.js';
 import { KIND_NAMES, lastComplaint, serviceName } from '../common/records.js';
 import { describeStray, listStrays } from '../common/strays.js';
 
-/** Everything of the cluster's that is still to go. AWS is searched once the ledger is clear. */
+/** The cluster's resources that are not deleted yet. AWS is searched once the ledger lists none. */
 export async function remains(
   scope: Scope,
   deleted: Identity[],

@@ -28,7 +28,7 @@ const ANNOTATION = 'service.beta.kubernetes.io/aws-load-balancer-';
 export interface Verification extends Patience {
   namespace: string;
   scheme: Scheme;
-  /** Called once there will be something to clean up. Its signal ends the checks early. */
+  /** Called just before anything is created. Its signal ends the checks early. */
   interruptions?(): AbortSignal;
 }
 
@@ -138,7 +138,7 @@ async function create(trial: Trial): Promise<void> {
   }
 }
 
-/** The group's deletion is scheduled at once, so it is no stray and goes even if this process dies. */
+/** The security group's deletion is scheduled at once, so it goes even if this process dies. */
 async function createSuppliedGroup(trial: Trial, source: string): Promise<string> {
   const { operator, scope, name, options } = trial;
   const cloud = scope.runtime.cloud(scope.settings);
@@ -157,7 +157,7 @@ async function createSuppliedGroup(trial: Trial, source: string): Promise<string
     ...{ groupId, name, ownerTags: tags, foundAt, waiters: [] },
   }));
   operator.progress(`Created security group ${groupId}`);
-  // Until reads show the group, its Service would be refused for naming one that does not exist.
+  // Until reads show the security group, a Service that names it would be refused.
   await operator.sleep(scope.timings.readLag);
   trial.signal?.throwIfAborted();
   await authorize(cloud, groupId, [{ protocol: 'tcp', fromPort: PORT, toPort: PORT, source }]);

@@ -16,7 +16,7 @@ const PAGE_SIZE = 100;
 const LIST_TIMEOUT_MS = 65_000;
 /** A watch that ends sooner than this is not reopened at once, lest it spin. */
 const SHORTEST_WATCH_MS = 1_000;
-/** The API server is back within seconds of a restart, and nothing is reported until it is seen. */
+/** The API server is back within seconds of a restart, and nothing is reported until a retry. */
 const LONGEST_RETRY_MS = 10_000;
 
 export interface WatchTimings {
@@ -47,7 +47,7 @@ export interface WatcherOptions {
 
 /** Lists and then watches one kind of object in every namespace, through any failure. */
 export class Watcher<K extends Kind> {
-  /** Where to resume. Without it, a list is due. */
+  /** Where the watch resumes. If undefined, the objects must be listed first. */
   #resourceVersion: string | undefined;
 
   constructor(

@@ -3,7 +3,7 @@ import { bisect } from '../bisect.js';
 /** IDs in the order of their arrival, and on demand in sorted order. */
 export class IdSet {
   readonly ids = new Set<string>();
-  /** Kept up from the first time that it is asked for. */
+  /** Built on first use, and kept sorted from then on. */
   #sorted?: string[];
 
   add(id: string): void {
@@ -39,7 +39,7 @@ export class IdIndex<Row> {
     return this.#present.get(key);
   }
 
-  /** Those that have lost the key since. */
+  /** The IDs of rows that have lost the key, though a lagging reader may still see it. */
   former(key: string): string[] {
     const present = this.#present.get(key)?.ids;
     const ids = [...(this.#former.get(key) ?? [])].map(({ id }) => id);

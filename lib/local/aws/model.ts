@@ -126,7 +126,7 @@ export class AwsModel {
     });
   }
 
-  /** The part of the picture that costs nothing, however many targets there are. */
+  /** The VPCs and subnets alone, which is cheap: `picture` works out every target's health. */
   network(): Pick<Picture, 'vpcs' | 'subnets'> {
     const { time, vpcs, subnets } = this.#state;
     return time.run('exact', () => ({ vpcs: vpcs.all(), subnets: subnets.all() }));

@@ -29,7 +29,7 @@ export interface ListenerRow extends ElbRow<Listener> {
 }
 
 export interface TargetGroupRow extends ElbRow<TargetGroup> {
-  /** No target is healthy before this, since checks start when a listener first uses the group. */
+  /** No target is healthy before this: checks start when a listener first uses the target group. */
   checkedAt: number;
   inUseUntil: number;
 }

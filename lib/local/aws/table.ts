@@ -18,8 +18,8 @@ interface Stale<Row> {
 const EVERY_ROW = ['*'];
 
 /**
- * Frozen rows with eventual consistency. `get`, `all`, `by` and `count` tell the truth; `find`,
- * `visible`, `visibleBy` and `scan` answer as the present call is entitled to see it.
+ * Frozen rows with eventual consistency. `get`, `all`, `by` and `count` never lag; `find`,
+ * `visible`, `visibleBy` and `scan` lag as AWS would for the call that is under way.
  */
 export class Table<Row, Index extends string = never> {
   readonly #timeline: Timeline;

@@ -40,7 +40,7 @@ function sourcesOf(state: State, byTag: Lookup[], arns: string[] | undefined) {
   }
   return [
     elb('loadbalancer', (after) => state.loadBalancers.scan(lookups(arns), after)),
-    // These are kept by their names in lower case, which is not the order of their ARNs.
+    // Classic ELBs are kept by their names in lower case, which is not the order of their ARNs.
     elb('loadbalancer', () => inIdOrder([...state.classics.scan(byTag, '')], ({ arn }) => arn)),
     elb('listener', (after) => state.listeners.scan(lookups(arns), after)),
     elb('targetgroup', (after) => state.targetGroups.scan(lookups(arns), after)),

@@ -22,7 +22,7 @@ export interface WantedObject extends Manifest {
 
 export interface ManifestFile {
   objects: WantedObject[];
-  /** With any, the file may hold more objects than could be read. */
+  /** If there are problems, the file may hold more objects than could be read. */
   problems: string[];
 }
 
@@ -81,9 +81,9 @@ function isServed({ object: { kind, apiVersion } }: Manifest): boolean {
 
 function wantedObject({ object: written, lineOf }: Manifest): WantedObject {
   const { kind, metadata } = identityOf(withoutNulls(written));
-  // A pod's UID is how a slice refers to it. Any other would make a copy pass for its original.
+  // Slices refer to pods by UID. Other kinds lose theirs, or a copy would pass for its original.
   const uid = kind === 'Pod' ? undefined : null;
-  // There is no kubelet to report in.
+  // There is no kubelet, so a Node without conditions is made Ready.
   const isSilentNode = kind === 'Node' && !(isRecord(written.status) && written.status.conditions);
   const status = isSilentNode ? { conditions: [{ type: 'Ready', status: 'True' }] } : undefined;
   const object = mergePatch(written, { metadata: { uid }, status }) as Record<string, unknown>;

@@ -59,7 +59,7 @@ export class ManifestWatch {
     private readonly options: ManifestWatchOptions,
   ) {
     try {
-      // At the start there is no earlier look to compare with, so the first is trusted.
+      // A file is read on its second look, so look once now and the first scan applies it.
       this.#readFolder();
     } catch (cause) {
       throw new InputError(this.#unreadable(cause), { cause });
@@ -143,7 +143,7 @@ export class ManifestWatch {
   }
 
   #apply(key: string, wanted: WantedObject, file: string): string[] {
-    // One that came back during its own deletion is made anew when that has finished.
+    // An object whose file returned during its deletion is created again once it has gone.
     if (this.#applied.has(wanted) && this.cluster.has(wanted.kind, wanted)) return [];
     const { kind, name, namespace } = wanted;
     this.#unsaved ||= this.#origins.get(key)?.file !== file;

@@ -62,7 +62,7 @@ async function deliver(messages: Message[], options: PollerOptions): Promise<voi
     () => ids,
   );
   const QueueUrl = queues.urlPrefix + queue.name;
-  // A failed message's time out of sight is a wait, so it follows the time scale.
+  // A failed message's visibility timeout is a wait, so it follows the time scale.
   const VisibilityTimeout = Math.ceil(queue.visibilitySeconds / timeScale);
   await Promise.all(
     messages.map(({ MessageId, ReceiptHandle }) =>

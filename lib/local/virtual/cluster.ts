@@ -1,10 +1,10 @@
 import type { ClusterSettings } from '../../config/settings.js';
-import { Forwarder, type Lane } from '../../forwarder/forwarder.js';
+import { type Backlog, Forwarder } from '../../forwarder/forwarder.js';
 import type { AwsModel, SampleVpc, SeededInstance } from '../aws/index.js';
 import { MemoryCluster } from '../cluster/memory-cluster.js';
 import type { VirtualClock } from './clock.js';
 
-const FLUSH_AFTER_MS: Record<Lane, number> = { services: 50, nodes: 2000, retries: 1000 };
+const FLUSH_AFTER_MS: Record<Backlog, number> = { services: 50, nodes: 2000, retries: 1000 };
 const INVENTORY_EVERY_MS = 5 * 60_000;
 const REPLY_VISIBILITY_MS = 15_000;
 
@@ -38,7 +38,7 @@ export class VirtualCluster {
 
   /** A new leader. Its predecessor goes on reporting until it is stopped, as when leaders overlap. */
   startForwarder(clockErrorMs = 0): Forwarder {
-    const scheduled = new Set<Lane>();
+    const scheduled = new Set<Backlog>();
     const forwarder: Forwarder = new Forwarder({
       cluster: this.kube,
       now: this.clock.now,
@@ -48,12 +48,12 @@ export class VirtualCluster {
           return bodies.map(() => true);
         },
       },
-      onPending: (lane) => {
-        if (scheduled.has(lane)) return;
-        scheduled.add(lane);
-        this.clock.after(FLUSH_AFTER_MS[lane], () => {
-          scheduled.delete(lane);
-          void forwarder.flush([lane]);
+      onPending: (backlog) => {
+        if (scheduled.has(backlog)) return;
+        scheduled.add(backlog);
+        this.clock.after(FLUSH_AFTER_MS[backlog], () => {
+          scheduled.delete(backlog);
+          void forwarder.flush([backlog]);
         });
       },
     });

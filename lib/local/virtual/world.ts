@@ -1,4 +1,4 @@
-/** The real forwarder logic and handlers on a virtual clock, with every call open to mishap. */
+/** The real forwarder logic and handlers on a virtual clock, where any call can be made to fail. */
 import type { SQSEvent } from 'aws-lambda';
 import type { Measurements } from '../../config/metrics.js';
 import { deploymentNames } from '../../config/names.js';

@@ -35,7 +35,7 @@ function normalised(state: State, listener: sdk.Listener): sdk.Listener {
   return { Protocol, LoadBalancerPort, InstanceProtocol, InstancePort, SSLCertificateId };
 }
 
-/** One that is there already, exactly as given, is left as it is. */
+/** Adds listeners. One that exists with exactly the given settings is left as it is. */
 export function withListeners(
   state: State,
   present: sdk.ListenerDescription[],

@@ -73,7 +73,7 @@ export function rulesOfPermission(permission: IpPermission, account: string): Se
   return sources.map((source) => ({ ...traffic, ...source }));
 }
 
-/** What makes two rules of one group and direction the same. The description does not. */
+/** What makes two rules of one security group and direction the same. The description does not. */
 export function identityOf(rule: SecurityGroupRule): string {
   const peer =
     rule.CidrIpv4 ?? rule.CidrIpv6 ?? rule.PrefixListId ?? rule.ReferencedGroupInfo?.GroupId;

@@ -62,7 +62,7 @@ function namedRules(state: State, input: Grant | Revocation): Rule[] {
   return named;
 }
 
-/** A group reference counts against both families. */
+/** How much of the rule quota a rule uses. A security group source counts for both families. */
 function weightOf(state: State, rule: Rule, family: 'IPv4' | 'IPv6'): number {
   if (rule.PrefixListId === undefined) {
     return (family === 'IPv4' ? rule.CidrIpv6 : rule.CidrIpv4) ? 0 : 1;

@@ -44,7 +44,7 @@ function groupKind(state: State): Kind<sdk.SecurityGroup> {
   };
 }
 
-/** A filter on the groups that rules name is answered from the rules' side. */
+/** Answers a `permission.group-id` filter from the index of rules by referenced security group. */
 function referrers(state: State, filters: sdk.Filter[] = []): Lookup[] {
   return filters
     .filter(({ Name, Values }) => Name?.endsWith('permission.group-id') && !Values?.some(isPattern))
@@ -56,7 +56,7 @@ function referrers(state: State, filters: sdk.Filter[] = []): Lookup[] {
     }));
 }
 
-/** Stores a group with the outbound rules that every new one has. */
+/** Stores a security group with the outbound rules that every new one has. */
 export function storeGroup(state: State, vpc: sdk.Vpc, fields: sdk.SecurityGroup) {
   const GroupId = fields.GroupId ?? state.newId('sg');
   const group = state.groups.put(GroupId, {

@@ -25,7 +25,7 @@ export function checkListenerFamily(state: State, shape: LoadBalancer, listener:
   }
 }
 
-/** Whether they suit its subnets and all its listeners. */
+/** Whether a load balancer's address families suit its subnets and all its listeners. */
 export function checkFamilies(state: State, shape: LoadBalancer): void {
   checkChoice('IpAddressType', shape.IpAddressType, ['ipv4', 'dualstack']);
   checkChoice('EnablePrefixForIpv6SourceNat', shape.EnablePrefixForIpv6SourceNat, ['on', 'off']);

@@ -27,7 +27,7 @@ function checkWeights(groups: sdk.TargetGroupTuple[]): void {
   }
 }
 
-/** What the groups of one action must have in common. */
+/** What the target groups of one action must have in common. */
 function checkMixture(listener: sdk.Listener, groups: TargetGroupRow[]): void {
   const sticky = listener.DefaultActions?.[0]?.ForwardConfig?.TargetGroupStickinessConfig?.Enabled;
   ensure(!sticky || listener.Protocol !== 'TLS', BAD_ACTION, 'A TLS listener cannot be sticky');
@@ -85,7 +85,7 @@ export function checkForwarding(state: State, owner: LoadBalancerRow, listener: 
   checkTargetQuotas(state, owner, [...new Set([...others, ...arns])], []);
 }
 
-/** Records which load balancer uses each of these groups, after a listener changed. */
+/** Records which load balancer uses each of these target groups, after a listener changed. */
 export function syncAssociations(state: State, groupArns: string[]): void {
   const { now, delays } = state.time;
   for (const arn of new Set(groupArns)) {

@@ -150,7 +150,7 @@ function attach(state: State, shape: sdk.LoadBalancer, zone: sdk.AvailabilityZon
   return id;
 }
 
-/** Brings the network interfaces in line. Those no longer wanted linger, holding their groups. */
+/** Syncs a load balancer's interfaces. Removed ones linger, and keep its security groups in use. */
 export function syncInterfaces(state: State, shape: sdk.LoadBalancer): void {
   const attached = state.interfaces
     .by('key', interfaceDescription(shape))

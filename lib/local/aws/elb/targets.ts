@@ -68,7 +68,7 @@ function serving(state: State, groupArn: string): TargetRow[] {
   return state.targets.by('group', groupArn).filter(isServing);
 }
 
-/** Each zone's node counts its own targets, and all those of a cross-zone group. */
+/** A zone's quota counts its own targets, and every target of a cross-zone target group. */
 export function checkTargetQuotas(
   state: State,
   owner: LoadBalancerRow,

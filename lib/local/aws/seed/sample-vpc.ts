@@ -23,7 +23,7 @@ export interface SampleVpc {
   privateSubnetIds: string[];
   nodeSecurityGroupId: string;
   certificateArn: string;
-  /** By default in the node group, and in the private subnet of each zone in turn. */
+  /** By default in the nodes' security group, and in each zone's private subnet in turn. */
   addInstance(seed?: Partial<InstanceSeed> & { zone?: string }): SeededInstance;
 }
 
@@ -86,11 +86,11 @@ export function seedSampleVpc(model: AwsModel, options: SampleVpcOptions): Sampl
     arn: `arn:aws:acm:${model.region}:${model.account}:certificate/11111111-2222-4333-8444-555555555555`,
   });
 
-  let turn = 0;
+  let added = 0;
   function subnetFor(zone: string | undefined, privateIp: string | undefined): string {
     const id = privateIp
       ? subnetHolding(subnets, privateIp)?.SubnetId
-      : privateSubnetIds[zone ? zones.indexOf(zone) : turn++ % zones.length];
+      : privateSubnetIds[zone ? zones.indexOf(zone) : added++ % zones.length];
     expectSeed(id, `the sample VPC has no subnet for ${privateIp ?? zone}`);
     return id;
   }

@@ -24,7 +24,7 @@ export interface CertificateSeed {
 
 export type Seeder = ReturnType<typeof createSeeder>;
 
-/** The rest of the account: changes that are seen at once. Methods that add return the ID. */
+/** Changes what Fairlead does not own, with no read lag. Methods that add return the new ID. */
 export function createSeeder(state: State) {
   function atOnce<Given extends unknown[], Result>(
     change: (state: State, ...given: Given) => Result,
@@ -41,7 +41,7 @@ export function createSeeder(state: State) {
     instance: atOnce(compute.seedInstance),
     /** Stops, starts or terminates. Termination removes the instance's interfaces. */
     setInstanceState: atOnce(compute.setInstanceState),
-    /** Replaces the groups of an interface, or of every interface of an instance. */
+    /** Replaces the security groups of an interface, or of every interface of an instance. */
     setGroups: atOnce(compute.setGroups),
     /** Gives an instance a pod's address, a delegated prefix, or a free address of a family. */
     podAddress: atOnce(compute.seedPodAddress),
