@@ -1,5 +1,5 @@
 /** Reads and deletes resources that bear Fairlead's tags and have no record to go by. */
-import { DeleteLoadBalancerCommand as DeleteClassicCommand } from '@aws-sdk/client-elastic-load-balancing';
+import * as classic from '@aws-sdk/client-elastic-load-balancing';
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { PROTECTION } from '../model/attributes.js';
 import { isClassicArn, nameInArn } from '../model/names.js';
@@ -85,6 +85,6 @@ export function deleteStray(cloud: Cloud, { kind, id, name, group }: Stray): Pro
   if (kind === 'targetGroup')
     return cloud.elb.send(new elb.DeleteTargetGroupCommand({ TargetGroupArn: id }));
   return isClassicArn(id)
-    ? cloud.classic.send(new DeleteClassicCommand({ LoadBalancerName: name }))
+    ? cloud.classic.send(new classic.DeleteLoadBalancerCommand({ LoadBalancerName: name }))
     : cloud.elb.send(new elb.DeleteLoadBalancerCommand({ LoadBalancerArn: id }));
 }
