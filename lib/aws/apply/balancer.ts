@@ -1,7 +1,8 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
-import { FRONTEND, type StepOf } from '../../plan/steps.js';
+import { FRONTEND } from '../../plan/steps.js';
 import { createOnRecord } from '../resources.js';
 import { fromLoadBalancer, toPairs, toSubnetMapping } from '../shapes.js';
+import type { Apply } from './context.js';
 import { type Applier, ensureOwned, loadBalancerOf, present, recordDeleted } from './context.js';
 import { writeManaged } from './settings.js';
 
@@ -11,10 +12,10 @@ export function securityGroupIds({ stack }: Applier, groups: string[]): string[]
   );
 }
 
-export async function createLoadBalancer(
-  applier: Applier,
-  { name, securityGroups, tags }: StepOf<'createLoadBalancer'>,
-): Promise<void> {
+export const createLoadBalancer: Apply<'createLoadBalancer'> = async (
+  applier,
+  { name, securityGroups, tags },
+) => {
   const { cloud, stack } = applier;
   const { spec, placement } = stack.blueprint;
   const command = new elb.CreateLoadBalancerCommand({
@@ -39,7 +40,7 @@ export async function createLoadBalancer(
   stack.view.loadBalancer = { ...observed, subnets, ipAddressType: spec.ipAddressType };
   stack.view.listeners = [];
   stack.polledAt = applier.now();
-}
+};
 
 export async function deleteLoadBalancer(applier: Applier): Promise<void> {
   const { arn, name } = loadBalancerOf(applier);
@@ -48,10 +49,10 @@ export async function deleteLoadBalancer(applier: Applier): Promise<void> {
   recordDeleted(applier, 'loadBalancer', name);
 }
 
-export async function setSecurityGroups(
-  applier: Applier,
-  { securityGroups, privateLinkRules }: StepOf<'setSecurityGroups'>,
-): Promise<void> {
+export const setSecurityGroups: Apply<'setSecurityGroups'> = async (
+  applier,
+  { securityGroups, privateLinkRules },
+) => {
   const live = loadBalancerOf(applier);
   const SecurityGroups = securityGroupIds(applier, securityGroups);
   const reset = 'privateLinkRules' in live.options ? 'on' : undefined;
@@ -65,12 +66,9 @@ export async function setSecurityGroups(
     ),
   );
   live.securityGroups = SecurityGroups;
-}
+};
 
-export async function setSubnets(
-  applier: Applier,
-  { subnets, addressing }: StepOf<'setSubnets'>,
-): Promise<void> {
+export const setSubnets: Apply<'setSubnets'> = async (applier, { subnets, addressing }) => {
   const live = loadBalancerOf(applier);
   const nat = addressing.ipv6SourceNat ? 'on' : live.ipv6SourceNat ? 'off' : undefined;
   await applier.cloud.elb.send(
@@ -82,23 +80,17 @@ export async function setSubnets(
     }),
   );
   Object.assign(live, { subnets }, addressing);
-}
+};
 
-export async function setIpAddressType(
-  applier: Applier,
-  { ipAddressType }: StepOf<'setIpAddressType'>,
-): Promise<void> {
+export const setIpAddressType: Apply<'setIpAddressType'> = async (applier, { ipAddressType }) => {
   const live = loadBalancerOf(applier);
   await applier.cloud.elb.send(
     new elb.SetIpAddressTypeCommand({ LoadBalancerArn: live.arn, IpAddressType: ipAddressType }),
   );
   live.ipAddressType = ipAddressType;
-}
+};
 
-export async function setCapacity(
-  applier: Applier,
-  { units }: StepOf<'setCapacity'>,
-): Promise<void> {
+export const setCapacity: Apply<'setCapacity'> = async (applier, { units }) => {
   const live = loadBalancerOf(applier);
   await writeManaged(applier, live.options, { capacityUnits: units?.toString() }, () =>
     applier.cloud.elb.send(
@@ -110,4 +102,4 @@ export async function setCapacity(
       }),
     ),
   );
-}
+};

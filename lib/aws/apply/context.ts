@@ -5,6 +5,7 @@ import type {
 } from '../../model/observed.js';
 import type { Resource, Stack } from '../../model/records.js';
 import type { StackIdentity } from '../../model/tags.js';
+import type { Step, StepOf } from '../../plan/steps.js';
 import { readTags } from '../elb-reads.js';
 import type { Observer } from '../observe.js';
 import { nameTaken, tagsDisagree } from '../refusal.js';
@@ -19,6 +20,8 @@ export interface Applier extends Observer {
   /** Hands a security group to the deletion loop. */
   retire(group: Resource): Promise<void>;
 }
+
+export type Apply<Do extends Step['do']> = (applier: Applier, step: StepOf<Do>) => Promise<void>;
 
 /** Checks tags before a change, since a create can succeed and return another owner's resource. */
 export async function ensureOwned(applier: Applier, about?: { toDelete: string }): Promise<void> {

@@ -1,34 +1,24 @@
 import { ruleKey, without } from '../../model/observed.js';
-import type { StepOf } from '../../plan/steps.js';
 import { createOnRecord, findResource } from '../resources.js';
 import { authorize, createGroup, revoke } from '../security-groups.js';
-import { type Applier, present, recordDeleted } from './context.js';
+import { type Apply, present, recordDeleted } from './context.js';
 
-export async function createFrontend(
-  applier: Applier,
-  { name, tags }: StepOf<'createFrontend'>,
-): Promise<void> {
+export const createFrontend: Apply<'createFrontend'> = async (applier, { name, tags }) => {
   const { cloud, stack, owner, vpcId } = applier;
   const description = `Fairlead: load balancer of Service ${owner.namespace}/${owner.name}`;
   const create = async () => ({ id: await createGroup(cloud, { name, description, vpcId, tags }) });
   const { id } = await createOnRecord(applier, stack, { kind: 'securityGroup', name }, create);
   stack.view.frontend = { id, name, rules: [], tags };
-}
+};
 
-export async function changeRules(
-  { cloud, stack }: Applier,
-  step: StepOf<'authorize' | 'revoke'>,
-): Promise<void> {
+export const changeRules: Apply<'authorize' | 'revoke'> = async ({ cloud, stack }, step) => {
   const frontend = present(stack.view.frontend, 'the security group');
   const adding = step.do === 'authorize';
   await (adding ? authorize : revoke)(cloud, frontend.id, step.rules);
   frontend.rules = [...without(frontend.rules, step.rules, ruleKey), ...(adding ? step.rules : [])];
-}
+};
 
-export async function retireGroup(
-  applier: Applier,
-  { name }: StepOf<'retireGroup'>,
-): Promise<void> {
+export const retireGroup: Apply<'retireGroup'> = async (applier, { name }) => {
   const { stack } = applier;
   const resource = present(findResource(stack, 'securityGroup', name), name);
   if (!resource.retired) {
@@ -40,4 +30,4 @@ export async function retireGroup(
   }
   await applier.retire(resource);
   recordDeleted(applier, 'securityGroup', name);
-}
+};

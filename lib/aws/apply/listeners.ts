@@ -2,11 +2,11 @@ import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { type ObservedListener, without } from '../../model/observed.js';
 import type { ListenerSpec } from '../../model/spec.js';
 import { isSticky } from '../../plan/listeners.js';
-import type { StepOf } from '../../plan/steps.js';
 import { createOnRecord } from '../resources.js';
 import { toPairs } from '../shapes.js';
 import {
   type Applier,
+  type Apply,
   ensureOwned,
   listenerOf,
   loadBalancerOf,
@@ -35,10 +35,10 @@ function request({ tls, targetGroupArn }: Settings, before?: ObservedListener) {
   };
 }
 
-export async function createListener(
-  applier: Applier,
-  { listener, targetGroup, tags }: StepOf<'createListener'>,
-): Promise<void> {
+export const createListener: Apply<'createListener'> = async (
+  applier,
+  { listener, targetGroup, tags },
+) => {
   const { port, protocol } = listener;
   const settings = settingsOf(listener, targetGroupOf(applier, targetGroup).arn);
   const command = new elb.CreateListenerCommand({
@@ -56,12 +56,12 @@ export async function createListener(
     : create());
   const created = { arn, port, ...settings, extraCertificates: [], attributes: {}, tags };
   applier.stack.view.listeners.push(created);
-}
+};
 
-export async function modifyListener(
-  applier: Applier,
-  { listener, targetGroup }: StepOf<'modifyListener'>,
-): Promise<void> {
+export const modifyListener: Apply<'modifyListener'> = async (
+  applier,
+  { listener, targetGroup },
+) => {
   const live = await ownListener(applier, listener.port);
   const settings = settingsOf(listener, targetGroupOf(applier, targetGroup).arn);
   await applier.cloud.elb.send(
@@ -73,12 +73,9 @@ export async function modifyListener(
   );
   Object.assign(live, settings, { standbyArn: undefined });
   if (!settings.tls) live.extraCertificates = [];
-}
+};
 
-export async function addStandby(
-  applier: Applier,
-  { port, targetGroup }: StepOf<'addStandby'>,
-): Promise<void> {
+export const addStandby: Apply<'addStandby'> = async (applier, { port, targetGroup }) => {
   const live = await ownListener(applier, port);
   const standbyArn = targetGroupOf(applier, targetGroup).arn;
   // Sticky target groups can share a listener only if the choice between them is sticky too.
@@ -99,18 +96,15 @@ export async function addStandby(
     new elb.ModifyListenerCommand({ ListenerArn: live.arn, DefaultActions }),
   );
   live.standbyArn = standbyArn;
-}
+};
 
-export async function deleteListener(
-  applier: Applier,
-  { port }: StepOf<'deleteListener'>,
-): Promise<void> {
+export const deleteListener: Apply<'deleteListener'> = async (applier, { port }) => {
   const { view } = applier.stack;
   const { arn } = await ownListener(applier, port);
   await applier.cloud.elb.send(new elb.DeleteListenerCommand({ ListenerArn: arn }));
   recordDeleted(applier, 'listener', `${port}`);
   view.listeners = view.listeners.filter((listener) => listener.port !== port);
-}
+};
 
 /** On a shared NLB, a listener's tags are checked before it is overwritten or deleted. */
 async function ownListener(applier: Applier, port: number): Promise<ObservedListener> {
@@ -119,10 +113,10 @@ async function ownListener(applier: Applier, port: number): Promise<ObservedList
   return listener;
 }
 
-export async function changeCertificates(
-  applier: Applier,
-  step: StepOf<'addCertificate' | 'removeCertificate'>,
-): Promise<void> {
+export const changeCertificates: Apply<'addCertificate' | 'removeCertificate'> = async (
+  applier,
+  step,
+) => {
   const live = listenerOf(applier, step.port);
   const input = { ListenerArn: live.arn, Certificates: [{ CertificateArn: step.certificate }] };
   const others = without(live.extraCertificates, [step.certificate]);
@@ -133,4 +127,4 @@ export async function changeCertificates(
     await applier.cloud.elb.send(new elb.RemoveListenerCertificatesCommand(input));
     live.extraCertificates = others;
   }
-}
+};

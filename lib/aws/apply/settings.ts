@@ -12,6 +12,7 @@ import { writeAttributes } from '../attributes.js';
 import type { Cloud } from '../cloud.js';
 import { outcomeUnknown } from '../errors.js';
 import { toPairs } from '../shapes.js';
+import type { Apply } from './context.js';
 import { type Applier, listenerOf, loadBalancerOf, present, targetGroupOf } from './context.js';
 
 function subjectOf(
@@ -93,7 +94,7 @@ export async function writeTags(
   }
 }
 
-export async function setTags(applier: Applier, step: StepOf<'setTags'>): Promise<void> {
+export const setTags: Apply<'setTags'> = async (applier, step) => {
   const { on } = step;
   const subject =
     on.type === 'frontend'
@@ -101,4 +102,4 @@ export async function setTags(applier: Applier, step: StepOf<'setTags'>): Promis
       : subjectOf(applier, on);
   await writeTags(applier.cloud, 'id' in subject ? subject.id : subject.arn, step.add, step.remove);
   subject.tags = retagged(subject.tags, step);
-}
+};

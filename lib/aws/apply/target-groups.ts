@@ -3,13 +3,14 @@ import type { Target } from '../../model/observed.js';
 import type { StepOf } from '../../plan/steps.js';
 import { createOnRecord } from '../resources.js';
 import { fromTargetGroup, toHealthCheck, toPairs, toTarget } from '../shapes.js';
+import type { Apply } from './context.js';
 import { type Applier, ensureOwned, present, recordDeleted, targetGroupOf } from './context.js';
 import { syncTargets } from './targets.js';
 
-export async function createTargetGroup(
-  applier: Applier,
-  { name, listener: { targetGroup }, tags }: StepOf<'createTargetGroup'>,
-): Promise<void> {
+export const createTargetGroup: Apply<'createTargetGroup'> = async (
+  applier,
+  { name, listener: { targetGroup }, tags },
+) => {
   const { cloud, stack, vpcId } = applier;
   const { targetType, targetFamily } = stack.blueprint.spec;
   const { protocol, port, healthCheck } = targetGroup;
@@ -30,28 +31,22 @@ export async function createTargetGroup(
     return { id: observed.arn, observed };
   });
   stack.view.targetGroups.push({ ...observed, healthCheck, family: targetFamily });
-}
+};
 
-export async function setHealthCheck(
-  applier: Applier,
-  { name, healthCheck }: StepOf<'setHealthCheck'>,
-): Promise<void> {
+export const setHealthCheck: Apply<'setHealthCheck'> = async (applier, { name, healthCheck }) => {
   const group = targetGroupOf(applier, name);
   await applier.cloud.elb.send(
     new elb.ModifyTargetGroupCommand({ TargetGroupArn: group.arn, ...toHealthCheck(healthCheck) }),
   );
   group.healthCheck = healthCheck;
-}
+};
 
-export async function deleteTargetGroup(
-  applier: Applier,
-  { name }: StepOf<'deleteTargetGroup'>,
-): Promise<void> {
+export const deleteTargetGroup: Apply<'deleteTargetGroup'> = async (applier, { name }) => {
   const { arn } = targetGroupOf(applier, name);
   await ensureOwned(applier, { toDelete: arn });
   await applier.cloud.elb.send(new elb.DeleteTargetGroupCommand({ TargetGroupArn: arn }));
   recordDeleted(applier, 'targetGroup', name);
-}
+};
 
 export function setTargets(applier: Applier, step: StepOf<'setTargets'>): Promise<void> {
   const group = targetGroupOf(applier, step.name);

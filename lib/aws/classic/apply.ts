@@ -2,8 +2,9 @@ import * as elb from '@aws-sdk/client-elastic-load-balancing';
 import { markStale } from '../../lifecycle/freshness.js';
 import { type ObservedClassic, type Target, without } from '../../model/observed.js';
 import type { Tags } from '../../model/spec.js';
-import type { Step, StepOf } from '../../plan/steps.js';
+import type { Step } from '../../plan/steps.js';
 import { securityGroupIds } from '../apply/balancer.js';
+import type { Apply } from '../apply/context.js';
 import { type Applier, loadBalancerOf, present, recordDeleted } from '../apply/context.js';
 import { retagged, writeAttributeStep } from '../apply/settings.js';
 import { syncTargets } from '../apply/targets.js';
@@ -140,10 +141,7 @@ export async function tagClassic(
     await classic.send(new elb.AddTagsCommand({ LoadBalancerNames, Tags: toPairs(add) }));
 }
 
-async function create(
-  applier: Applier,
-  { name, securityGroups, tags }: StepOf<'createLoadBalancer'>,
-): Promise<void> {
+const create: Apply<'createLoadBalancer'> = async (applier, { name, securityGroups, tags }) => {
   const { cloud, stack } = applier;
   const { spec, placement } = stack.blueprint;
   const listeners = spec.classic?.listeners ?? [];
@@ -170,7 +168,7 @@ async function create(
     targets: [],
     changedAt: {},
   };
-}
+};
 
 /** The API deletes by name alone, so the tags of the ELB with that name are checked first. */
 async function remove(applier: Applier, name: string): Promise<void> {

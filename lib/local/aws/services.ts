@@ -5,9 +5,9 @@ import * as elbSdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import * as taggingSdk from '@aws-sdk/client-resource-groups-tagging-api';
 import * as stsSdk from '@aws-sdk/client-sts';
 import { acm } from './acm.js';
-import { classic } from './classic/index.js';
-import { ec2 } from './ec2/index.js';
-import { elb } from './elb/index.js';
+import * as classic from './classic/index.js';
+import * as ec2 from './ec2/index.js';
+import * as elb from './elb/index.js';
 import { ensure } from './errors.js';
 import { type Data, type InputRules, type SdkSchema, type Shape, shapeOf } from './shapes.js';
 import type { State } from './state.js';
@@ -15,6 +15,7 @@ import { type Caller, sts } from './sts.js';
 import { tagging } from './tagging.js';
 import { type Bucket, ec2Buckets, elbBuckets } from './throttle.js';
 
+/** An export is an action if the SDK has one of its name. */
 const OPERATIONS = { elb, classic, ec2, acm, sts, tagging };
 
 export type Operations = typeof OPERATIONS;
@@ -105,7 +106,7 @@ export function operationOf(service: ServiceName, action: string): Operation {
   if (known) return known;
   const implemented: Data = OPERATIONS[service];
   ensure(
-    Object.hasOwn(implemented, action),
+    Object.hasOwn(implemented, action) && `${action}$` in SERVICES[service].sdk,
     'InvalidAction',
     `The local model of ${service} has no action ${JSON.stringify(action)}`,
   );

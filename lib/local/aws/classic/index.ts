@@ -1,15 +1,6 @@
-import { instanceOperations } from './instances.js';
-import { listenerOperations } from './listeners.js';
-import { loadBalancerOperations } from './load-balancers.js';
-import { placementOperations } from './placement.js';
-import { policyOperations } from './policies.js';
-import { settingOperations } from './settings.js';
-
-export const classic = {
-  ...loadBalancerOperations,
-  ...placementOperations,
-  ...listenerOperations,
-  ...policyOperations,
-  ...instanceOperations,
-  ...settingOperations,
-};
+export * from './instances.js';
+export * from './listeners.js';
+export * from './load-balancers.js';
+export * from './placement.js';
+export * from './policies.js';
+export * from './settings.js';

@@ -3,6 +3,7 @@ import { backendOf, healthCheckObstacle, inEnabledZone } from '../../../aws/path
 import { asLoadBalancer, asTargetGroup } from '../../../aws/path/classic.js';
 import { INVALID, MISCONFIGURED } from '../elb/lookup.js';
 import { ensure } from '../errors.js';
+import type { Classic } from '../operation.js';
 import { type ClassicRow, isServing, type Registration } from '../rows.js';
 import type { State } from '../state.js';
 import { classicOf, reshape } from './lookup.js';
@@ -67,10 +68,10 @@ function store(state: State, row: ClassicRow, registrations: Registration[]) {
   return { Instances };
 }
 
-function RegisterInstancesWithLoadBalancer(
-  state: State,
-  input: sdk.RegisterEndPointsInput,
-): sdk.RegisterEndPointsOutput {
+export const RegisterInstancesWithLoadBalancer: Classic<'RegisterInstancesWithLoadBalancer'> = (
+  state,
+  input,
+) => {
   const row = classicOf(state, input);
   const checkedAt = state.time.now + state.time.delays.targetHealthyMs;
   const all = new Map(row.registrations.map((item) => [item.id, item]));
@@ -89,12 +90,12 @@ function RegisterInstancesWithLoadBalancer(
   );
   state.time.schedule(checkedAt);
   return store(state, row, [...all.values()]);
-}
+};
 
-function DeregisterInstancesFromLoadBalancer(
-  state: State,
-  input: sdk.DeregisterEndPointsInput,
-): sdk.DeregisterEndPointsOutput {
+export const DeregisterInstancesFromLoadBalancer: Classic<'DeregisterInstancesFromLoadBalancer'> = (
+  state,
+  input,
+) => {
   const row = classicOf(state, input);
   const ids = new Set(knownIds(state, row, input.Instances));
   const leaves = (item: Registration) => ids.has(item.id) && isServing(item);
@@ -112,19 +113,10 @@ function DeregisterInstancesFromLoadBalancer(
   });
   const marked = row.registrations.map((item) => (leaves(item) ? { ...item, drainedAt } : item));
   return store(state, row, marked);
-}
+};
 
-function DescribeInstanceHealth(
-  state: State,
-  input: sdk.DescribeEndPointStateInput,
-): sdk.DescribeEndPointStateOutput {
+export const DescribeInstanceHealth: Classic<'DescribeInstanceHealth'> = (state, input) => {
   const row = classicOf(state, input);
   const ids = input.Instances?.length ? knownIds(state, row, input.Instances) : undefined;
   return { InstanceStates: instanceStates(state, row, ids) };
-}
-
-export const instanceOperations = {
-  RegisterInstancesWithLoadBalancer,
-  DeregisterInstancesFromLoadBalancer,
-  DescribeInstanceHealth,
 };

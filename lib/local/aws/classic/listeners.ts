@@ -3,6 +3,7 @@ import { sameValue } from '../../../messages/hash.js';
 import { DEFAULT_POLICY, usableCertificate } from '../elb/certificates.js';
 import { checkChoice, checkRange, INVALID, MISCONFIGURED } from '../elb/lookup.js';
 import { ensure, refuse } from '../errors.js';
+import type { Classic } from '../operation.js';
 import type { ClassicRow } from '../rows.js';
 import type { State } from '../state.js';
 import { classicOf, reshape } from './lookup.js';
@@ -102,34 +103,37 @@ export function editListener(
   reshape(state, row, { ListenerDescriptions: all.with(at, { ...all[at], ...edit(listener) }) });
 }
 
-export const listenerOperations = {
-  CreateLoadBalancerListeners(state: State, input: sdk.CreateLoadBalancerListenerInput): object {
-    const row = classicOf(state, input);
-    const all = withListeners(state, row.shape.ListenerDescriptions ?? [], input.Listeners);
-    const policies = withDefaultPolicy(row.policies, all);
-    reshape(state, row, { ListenerDescriptions: all, ...policyFields(policies) }, { policies });
-    return {};
-  },
+export const CreateLoadBalancerListeners: Classic<'CreateLoadBalancerListeners'> = (
+  state,
+  input,
+) => {
+  const row = classicOf(state, input);
+  const all = withListeners(state, row.shape.ListenerDescriptions ?? [], input.Listeners);
+  const policies = withDefaultPolicy(row.policies, all);
+  reshape(state, row, { ListenerDescriptions: all, ...policyFields(policies) }, { policies });
+  return {};
+};
 
-  DeleteLoadBalancerListeners(state: State, input: sdk.DeleteLoadBalancerListenerInput): object {
-    const row = classicOf(state, input);
-    const ports: unknown[] = input.LoadBalancerPorts ?? [];
-    ensure(ports.length > 0, INVALID, 'LoadBalancerPorts must have at least one member');
-    const ListenerDescriptions = row.shape.ListenerDescriptions?.filter(
-      ({ Listener }) => !ports.includes(Listener?.LoadBalancerPort),
-    );
-    reshape(state, row, { ListenerDescriptions });
-    return {};
-  },
+export const DeleteLoadBalancerListeners: Classic<'DeleteLoadBalancerListeners'> = (
+  state,
+  input,
+) => {
+  const row = classicOf(state, input);
+  const ports: unknown[] = input.LoadBalancerPorts ?? [];
+  ensure(ports.length > 0, INVALID, 'LoadBalancerPorts must have at least one member');
+  const ListenerDescriptions = row.shape.ListenerDescriptions?.filter(
+    ({ Listener }) => !ports.includes(Listener?.LoadBalancerPort),
+  );
+  reshape(state, row, { ListenerDescriptions });
+  return {};
+};
 
-  SetLoadBalancerListenerSSLCertificate(
-    state: State,
-    input: sdk.SetLoadBalancerListenerSSLCertificateInput,
-  ): object {
-    editListener(state, classicOf(state, input), input.LoadBalancerPort, (listener) => {
-      const SSLCertificateId = certificateOf(state, listener.Protocol, input.SSLCertificateId);
-      return { Listener: { ...listener, SSLCertificateId } };
-    });
-    return {};
-  },
+export const SetLoadBalancerListenerSSLCertificate: Classic<
+  'SetLoadBalancerListenerSSLCertificate'
+> = (state, input) => {
+  editListener(state, classicOf(state, input), input.LoadBalancerPort, (listener) => {
+    const SSLCertificateId = certificateOf(state, listener.Protocol, input.SSLCertificateId);
+    return { Listener: { ...listener, SSLCertificateId } };
+  });
+  return {};
 };

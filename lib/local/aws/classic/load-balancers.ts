@@ -3,6 +3,7 @@ import { canonicalJson, sameValue } from '../../../messages/hash.js';
 import { checkName, checkQuota, checkSelectors, INVALID } from '../elb/lookup.js';
 import { withTags } from '../elb/tags.js';
 import { ensure } from '../errors.js';
+import type { Classic } from '../operation.js';
 import { elbPage } from '../paging.js';
 import type { State } from '../state.js';
 import type { Pair } from '../values.js';
@@ -34,10 +35,7 @@ function hostnameFields(state: State, name: string, internal: boolean) {
   };
 }
 
-function CreateLoadBalancer(
-  state: State,
-  input: sdk.CreateAccessPointInput,
-): sdk.CreateAccessPointOutput {
+export const CreateLoadBalancer: Classic<'CreateLoadBalancer'> = (state, input) => {
   const { LoadBalancerName: name = '', Scheme = 'internet-facing', Subnets = [] } = input;
   checkName(name);
   ensure(!/^internal-/i.test(name), INVALID, "A load balancer's name cannot start 'internal-'");
@@ -92,31 +90,22 @@ function CreateLoadBalancer(
   state.classics.put(key, { key, arn, shape, tags, attributes, policies, registrations: [] });
   syncClassicInterfaces(state, shape);
   return { DNSName: shape.DNSName };
-}
+};
 
-function DeleteLoadBalancer(state: State, input: sdk.DeleteAccessPointInput): object {
+export const DeleteLoadBalancer: Classic<'DeleteLoadBalancer'> = (state, input) => {
   checkName(input.LoadBalancerName);
   const row = state.classics.get(input.LoadBalancerName?.toLowerCase());
   if (!row) return {};
   state.classics.delete(row.key);
   syncClassicInterfaces(state, { ...row.shape, Subnets: [] });
   return {};
-}
+};
 
-function DescribeLoadBalancers(
-  state: State,
-  input: sdk.DescribeAccessPointsInput,
-): sdk.DescribeAccessPointsOutput {
+export const DescribeLoadBalancers: Classic<'DescribeLoadBalancers'> = (state, input) => {
   const { LoadBalancerNames: names = [] } = input;
   checkSelectors(names);
   const named = new Set(names.map((LoadBalancerName) => classicOf(state, { LoadBalancerName })));
   const rows = named.size > 0 ? [...named] : (after: string) => state.classics.scan([], after);
   const [found, NextMarker] = elbPage(state, rows, ({ key }) => key, input);
   return { LoadBalancerDescriptions: found.map(({ shape }) => shape), NextMarker };
-}
-
-export const loadBalancerOperations = {
-  CreateLoadBalancer,
-  DeleteLoadBalancer,
-  DescribeLoadBalancers,
 };

@@ -3,6 +3,7 @@ import { asLoadBalancer } from '../../../aws/path/classic.js';
 import { INVALID, MISCONFIGURED, securityGroupIn } from '../elb/lookup.js';
 import { checkNewPlace, placesOf, syncInterfaces } from '../elb/placement.js';
 import { ensure } from '../errors.js';
+import type { Classic } from '../operation.js';
 import type { ClassicRow } from '../rows.js';
 import type { State } from '../state.js';
 import { classicOf, reshape } from './lookup.js';
@@ -57,37 +58,35 @@ function move(state: State, row: ClassicRow, changes: Description): Description 
   return shape;
 }
 
-export const placementOperations = {
-  AttachLoadBalancerToSubnets(
-    state: State,
-    input: sdk.AttachLoadBalancerToSubnetsInput,
-  ): sdk.AttachLoadBalancerToSubnetsOutput {
-    const row = classicOf(state, input);
-    ensure(input.Subnets?.length, INVALID, 'Subnets must have at least one member');
-    const present = row.shape.Subnets ?? [];
-    const added = [...new Set(input.Subnets)].filter((id) => !present.includes(id));
-    const fields = subnetFields(state, [...present, ...added]);
-    checkNewSubnets(state, added);
-    return { Subnets: move(state, row, fields).Subnets };
-  },
+export const AttachLoadBalancerToSubnets: Classic<'AttachLoadBalancerToSubnets'> = (
+  state,
+  input,
+) => {
+  const row = classicOf(state, input);
+  ensure(input.Subnets?.length, INVALID, 'Subnets must have at least one member');
+  const present = row.shape.Subnets ?? [];
+  const added = [...new Set(input.Subnets)].filter((id) => !present.includes(id));
+  const fields = subnetFields(state, [...present, ...added]);
+  checkNewSubnets(state, added);
+  return { Subnets: move(state, row, fields).Subnets };
+};
 
-  DetachLoadBalancerFromSubnets(
-    state: State,
-    input: sdk.DetachLoadBalancerFromSubnetsInput,
-  ): sdk.DetachLoadBalancerFromSubnetsOutput {
-    const row = classicOf(state, input);
-    ensure(input.Subnets?.length, INVALID, 'Subnets must have at least one member');
-    const kept = (row.shape.Subnets ?? []).filter((id) => !input.Subnets?.includes(id));
-    ensure(kept.length > 0, MISCONFIGURED, 'A load balancer must keep at least one subnet');
-    return { Subnets: move(state, row, subnetFields(state, kept)).Subnets };
-  },
+export const DetachLoadBalancerFromSubnets: Classic<'DetachLoadBalancerFromSubnets'> = (
+  state,
+  input,
+) => {
+  const row = classicOf(state, input);
+  ensure(input.Subnets?.length, INVALID, 'Subnets must have at least one member');
+  const kept = (row.shape.Subnets ?? []).filter((id) => !input.Subnets?.includes(id));
+  ensure(kept.length > 0, MISCONFIGURED, 'A load balancer must keep at least one subnet');
+  return { Subnets: move(state, row, subnetFields(state, kept)).Subnets };
+};
 
-  ApplySecurityGroupsToLoadBalancer(
-    state: State,
-    input: sdk.ApplySecurityGroupsToLoadBalancerInput,
-  ): sdk.ApplySecurityGroupsToLoadBalancerOutput {
-    const row = classicOf(state, input);
-    const fields = securityFields(state, row.shape.VPCId, input.SecurityGroups ?? []);
-    return { SecurityGroups: move(state, row, fields).SecurityGroups };
-  },
+export const ApplySecurityGroupsToLoadBalancer: Classic<'ApplySecurityGroupsToLoadBalancer'> = (
+  state,
+  input,
+) => {
+  const row = classicOf(state, input);
+  const fields = securityFields(state, row.shape.VPCId, input.SecurityGroups ?? []);
+  return { SecurityGroups: move(state, row, fields).SecurityGroups };
 };

@@ -1,6 +1,7 @@
 import type * as sdk from '@aws-sdk/client-elastic-load-balancing';
 import { checkRange, INVALID, MISCONFIGURED } from '../elb/lookup.js';
 import { ensure, refuse } from '../errors.js';
+import type { Classic } from '../operation.js';
 import type { ClassicRow } from '../rows.js';
 import type { State } from '../state.js';
 import { editListener, isSecure, policyFields } from './listeners.js';
@@ -47,74 +48,71 @@ function store(state: State, row: ClassicRow, policies: sdk.PolicyDescription[])
   return {};
 }
 
-export const policyOperations = {
-  CreateLoadBalancerPolicy(state: State, input: sdk.CreateLoadBalancerPolicyInput): object {
-    const row = classicOf(state, input);
-    const { PolicyName = '', PolicyTypeName, PolicyAttributes = [] } = input;
-    ensure(/^[A-Za-z0-9-]+$/.test(PolicyName), INVALID, 'A policy name is letters, digits and -');
-    checkAttributes(PolicyTypeName, PolicyAttributes);
-    ensure(
-      row.policies.every((policy) => policy.PolicyName !== PolicyName),
-      'DuplicatePolicyName',
-      `A policy named '${PolicyName}' already exists`,
-    );
-    const policy = { PolicyName, PolicyTypeName, PolicyAttributeDescriptions: PolicyAttributes };
-    return store(state, row, [...row.policies, policy]);
-  },
+export const CreateLoadBalancerPolicy: Classic<'CreateLoadBalancerPolicy'> = (state, input) => {
+  const row = classicOf(state, input);
+  const { PolicyName = '', PolicyTypeName, PolicyAttributes = [] } = input;
+  ensure(/^[A-Za-z0-9-]+$/.test(PolicyName), INVALID, 'A policy name is letters, digits and -');
+  checkAttributes(PolicyTypeName, PolicyAttributes);
+  ensure(
+    row.policies.every((policy) => policy.PolicyName !== PolicyName),
+    'DuplicatePolicyName',
+    `A policy named '${PolicyName}' already exists`,
+  );
+  const policy = { PolicyName, PolicyTypeName, PolicyAttributeDescriptions: PolicyAttributes };
+  return store(state, row, [...row.policies, policy]);
+};
 
-  DeleteLoadBalancerPolicy(state: State, input: sdk.DeleteLoadBalancerPolicyInput): object {
-    const row = classicOf(state, input);
-    const { ListenerDescriptions = [], BackendServerDescriptions = [] } = row.shape;
-    const users = [...ListenerDescriptions, ...BackendServerDescriptions];
+export const DeleteLoadBalancerPolicy: Classic<'DeleteLoadBalancerPolicy'> = (state, input) => {
+  const row = classicOf(state, input);
+  const { ListenerDescriptions = [], BackendServerDescriptions = [] } = row.shape;
+  const users = [...ListenerDescriptions, ...BackendServerDescriptions];
+  ensure(
+    !users.some(({ PolicyNames }) => PolicyNames?.includes(input.PolicyName ?? '')),
+    MISCONFIGURED,
+    `The policy '${input.PolicyName}' is in use`,
+  );
+  const kept = row.policies.filter(({ PolicyName }) => PolicyName !== input.PolicyName);
+  return store(state, row, kept);
+};
+
+export const DescribeLoadBalancerPolicies: Classic<'DescribeLoadBalancerPolicies'> = (
+  state,
+  input,
+) => {
+  const row = classicOf(state, input);
+  const names = input.PolicyNames ?? [];
+  return { PolicyDescriptions: names.length > 0 ? policiesOf(row, names) : row.policies };
+};
+
+export const SetLoadBalancerPoliciesOfListener: Classic<'SetLoadBalancerPoliciesOfListener'> = (
+  state,
+  input,
+) => {
+  const row = classicOf(state, input);
+  const { PolicyNames = [] } = input;
+  editListener(state, row, input.LoadBalancerPort, ({ Protocol }) => {
+    checkUse(row, PolicyNames, NEGOTIATION);
     ensure(
-      !users.some(({ PolicyNames }) => PolicyNames?.includes(input.PolicyName ?? '')),
+      PolicyNames.length === 0 || isSecure(Protocol),
       MISCONFIGURED,
-      `The policy '${input.PolicyName}' is in use`,
+      'Only an SSL or HTTPS listener takes a negotiation policy',
     );
-    const kept = row.policies.filter(({ PolicyName }) => PolicyName !== input.PolicyName);
-    return store(state, row, kept);
-  },
+    return { PolicyNames };
+  });
+  return {};
+};
 
-  DescribeLoadBalancerPolicies(
-    state: State,
-    input: sdk.DescribeLoadBalancerPoliciesInput,
-  ): sdk.DescribeLoadBalancerPoliciesOutput {
-    const row = classicOf(state, input);
-    const names = input.PolicyNames ?? [];
-    return { PolicyDescriptions: names.length > 0 ? policiesOf(row, names) : row.policies };
-  },
-
-  SetLoadBalancerPoliciesOfListener(
-    state: State,
-    input: sdk.SetLoadBalancerPoliciesOfListenerInput,
-  ): object {
-    const row = classicOf(state, input);
-    const { PolicyNames = [] } = input;
-    editListener(state, row, input.LoadBalancerPort, ({ Protocol }) => {
-      checkUse(row, PolicyNames, NEGOTIATION);
-      ensure(
-        PolicyNames.length === 0 || isSecure(Protocol),
-        MISCONFIGURED,
-        'Only an SSL or HTTPS listener takes a negotiation policy',
-      );
-      return { PolicyNames };
-    });
-    return {};
-  },
-
-  SetLoadBalancerPoliciesForBackendServer(
-    state: State,
-    input: sdk.SetLoadBalancerPoliciesForBackendServerInput,
-  ): object {
-    const row = classicOf(state, input);
-    const { InstancePort, PolicyNames = [] } = input;
-    checkRange('InstancePort', InstancePort, 1, 65535);
-    checkUse(row, PolicyNames, PROXY_PROTOCOL);
-    const others = (row.shape.BackendServerDescriptions ?? []).filter(
-      (backend) => backend.InstancePort !== InstancePort,
-    );
-    const own = PolicyNames.length > 0 ? [{ InstancePort, PolicyNames }] : [];
-    reshape(state, row, { BackendServerDescriptions: [...others, ...own] });
-    return {};
-  },
+export const SetLoadBalancerPoliciesForBackendServer: Classic<
+  'SetLoadBalancerPoliciesForBackendServer'
+> = (state, input) => {
+  const row = classicOf(state, input);
+  const { InstancePort, PolicyNames = [] } = input;
+  checkRange('InstancePort', InstancePort, 1, 65535);
+  checkUse(row, PolicyNames, PROXY_PROTOCOL);
+  const others = (row.shape.BackendServerDescriptions ?? []).filter(
+    (backend) => backend.InstancePort !== InstancePort,
+  );
+  const own = PolicyNames.length > 0 ? [{ InstancePort, PolicyNames }] : [];
+  reshape(state, row, { BackendServerDescriptions: [...others, ...own] });
+  return {};
 };

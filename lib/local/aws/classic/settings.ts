@@ -2,6 +2,7 @@ import type * as sdk from '@aws-sdk/client-elastic-load-balancing';
 import { checkChoice, checkRange, INVALID, MISCONFIGURED } from '../elb/lookup.js';
 import { checkKey, withTags } from '../elb/tags.js';
 import { ensure } from '../errors.js';
+import type { Classic } from '../operation.js';
 import type { State } from '../state.js';
 import { classicOf, reshape } from './lookup.js';
 
@@ -65,59 +66,51 @@ function onlyOne(state: State, names: string[] = []) {
   return classicOf(state, { LoadBalancerName: names[0] });
 }
 
-export const settingOperations = {
-  ConfigureHealthCheck(
-    state: State,
-    input: sdk.ConfigureHealthCheckInput,
-  ): sdk.ConfigureHealthCheckOutput {
-    const row = classicOf(state, input);
-    const { HealthCheck } = input;
-    checkHealthCheck(HealthCheck);
-    reshape(state, row, { HealthCheck });
-    return { HealthCheck };
-  },
+export const ConfigureHealthCheck: Classic<'ConfigureHealthCheck'> = (state, input) => {
+  const row = classicOf(state, input);
+  const { HealthCheck } = input;
+  checkHealthCheck(HealthCheck);
+  reshape(state, row, { HealthCheck });
+  return { HealthCheck };
+};
 
-  ModifyLoadBalancerAttributes(
-    state: State,
-    input: sdk.ModifyLoadBalancerAttributesInput,
-  ): sdk.ModifyLoadBalancerAttributesOutput {
-    const row = classicOf(state, input);
-    const attributes = withAttributes(row.attributes, input.LoadBalancerAttributes);
-    state.classics.update(row.key, { attributes });
-    return input;
-  },
+export const ModifyLoadBalancerAttributes: Classic<'ModifyLoadBalancerAttributes'> = (
+  state,
+  input,
+) => {
+  const row = classicOf(state, input);
+  const attributes = withAttributes(row.attributes, input.LoadBalancerAttributes);
+  state.classics.update(row.key, { attributes });
+  return input;
+};
 
-  DescribeLoadBalancerAttributes(
-    state: State,
-    input: sdk.DescribeLoadBalancerAttributesInput,
-  ): sdk.DescribeLoadBalancerAttributesOutput {
-    return { LoadBalancerAttributes: classicOf(state, input).attributes };
-  },
+export const DescribeLoadBalancerAttributes: Classic<'DescribeLoadBalancerAttributes'> = (
+  state,
+  input,
+) => {
+  return { LoadBalancerAttributes: classicOf(state, input).attributes };
+};
 
-  AddTags(state: State, input: sdk.AddTagsInput): object {
-    const row = onlyOne(state, input.LoadBalancerNames);
-    state.classics.update(row.key, { tags: withTags(state, row.tags, input.Tags) });
-    return {};
-  },
+export const AddTags: Classic<'AddTags'> = (state, input) => {
+  const row = onlyOne(state, input.LoadBalancerNames);
+  state.classics.update(row.key, { tags: withTags(state, row.tags, input.Tags) });
+  return {};
+};
 
-  RemoveTags(state: State, { LoadBalancerNames, Tags = [] }: sdk.RemoveTagsInput): object {
-    const row = onlyOne(state, LoadBalancerNames);
-    ensure(Tags.length > 0, INVALID, 'Tags must have at least one member');
-    const keys = Tags.map(({ Key }) => Key);
-    for (const key of keys) checkKey(key);
-    state.classics.update(row.key, { tags: row.tags.filter(({ Key }) => !keys.includes(Key)) });
-    return {};
-  },
+export const RemoveTags: Classic<'RemoveTags'> = (state, { LoadBalancerNames, Tags = [] }) => {
+  const row = onlyOne(state, LoadBalancerNames);
+  ensure(Tags.length > 0, INVALID, 'Tags must have at least one member');
+  const keys = Tags.map(({ Key }) => Key);
+  for (const key of keys) checkKey(key);
+  state.classics.update(row.key, { tags: row.tags.filter(({ Key }) => !keys.includes(Key)) });
+  return {};
+};
 
-  DescribeTags(
-    state: State,
-    { LoadBalancerNames = [] }: sdk.DescribeTagsInput,
-  ): sdk.DescribeTagsOutput {
-    checkRange('The number of load balancers', LoadBalancerNames.length, 1, 20);
-    const TagDescriptions = LoadBalancerNames.map((LoadBalancerName) => {
-      const { shape, tags } = classicOf(state, { LoadBalancerName });
-      return { LoadBalancerName: shape.LoadBalancerName, Tags: tags };
-    });
-    return { TagDescriptions };
-  },
+export const DescribeTags: Classic<'DescribeTags'> = (state, { LoadBalancerNames = [] }) => {
+  checkRange('The number of load balancers', LoadBalancerNames.length, 1, 20);
+  const TagDescriptions = LoadBalancerNames.map((LoadBalancerName) => {
+    const { shape, tags } = classicOf(state, { LoadBalancerName });
+    return { LoadBalancerName: shape.LoadBalancerName, Tags: tags };
+  });
+  return { TagDescriptions };
 };

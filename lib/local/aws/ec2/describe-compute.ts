@@ -1,5 +1,6 @@
 import type * as sdk from '@aws-sdk/client-ec2';
 import { groupIdsOf } from '../../../aws/path/picture.js';
+import type { Ec2 } from '../operation.js';
 import type { State } from '../state.js';
 import { type Kind, select } from './filters.js';
 
@@ -65,31 +66,23 @@ function withInterfaces(state: State, instance: sdk.Instance): sdk.Instance {
   return { ...instance, NetworkInterfaces };
 }
 
-export const computeOperations = {
-  DescribeInstances(
-    state: State,
-    input: sdk.DescribeInstancesRequest,
-  ): sdk.DescribeInstancesResult {
-    const [found, NextToken] = select(state, instances, state.instances, input.InstanceIds, input);
-    const Reservations = found.map((instance) => ({
-      ReservationId: instance.InstanceId?.replace('i-', 'r-'),
-      OwnerId: state.account,
-      Instances: [withInterfaces(state, instance)],
-    }));
-    return { Reservations, NextToken };
-  },
+export const DescribeInstances: Ec2<'DescribeInstances'> = (state, input) => {
+  const [found, NextToken] = select(state, instances, state.instances, input.InstanceIds, input);
+  const Reservations = found.map((instance) => ({
+    ReservationId: instance.InstanceId?.replace('i-', 'r-'),
+    OwnerId: state.account,
+    Instances: [withInterfaces(state, instance)],
+  }));
+  return { Reservations, NextToken };
+};
 
-  DescribeNetworkInterfaces(
-    state: State,
-    input: sdk.DescribeNetworkInterfacesRequest,
-  ): sdk.DescribeNetworkInterfacesResult {
-    const [found, NextToken] = select(
-      state,
-      interfaces,
-      state.interfaces,
-      input.NetworkInterfaceIds,
-      input,
-    );
-    return { NetworkInterfaces: found, NextToken };
-  },
+export const DescribeNetworkInterfaces: Ec2<'DescribeNetworkInterfaces'> = (state, input) => {
+  const [found, NextToken] = select(
+    state,
+    interfaces,
+    state.interfaces,
+    input.NetworkInterfaceIds,
+    input,
+  );
+  return { NetworkInterfaces: found, NextToken };
 };

@@ -1,8 +1,8 @@
 import type * as sdk from '@aws-sdk/client-ec2';
 import { ensure } from '../errors.js';
+import type { Ec2 } from '../operation.js';
 import { ec2Page } from '../paging.js';
 import type { PrefixListRow } from '../rows.js';
-import type { State } from '../state.js';
 import { type Kind, matching, select } from './filters.js';
 
 const vpcs: Kind<sdk.Vpc> = {
@@ -84,74 +84,57 @@ const prefixLists: Kind<PrefixListRow> = {
   },
 };
 
-export const networkOperations = {
-  DescribeVpcs(state: State, input: sdk.DescribeVpcsRequest): sdk.DescribeVpcsResult {
-    const [Vpcs, NextToken] = select(state, vpcs, state.vpcs, input.VpcIds, input);
-    return { Vpcs, NextToken };
-  },
+export const DescribeVpcs: Ec2<'DescribeVpcs'> = (state, input) => {
+  const [Vpcs, NextToken] = select(state, vpcs, state.vpcs, input.VpcIds, input);
+  return { Vpcs, NextToken };
+};
 
-  DescribeSubnets(state: State, input: sdk.DescribeSubnetsRequest): sdk.DescribeSubnetsResult {
-    const [Subnets, NextToken] = select(state, subnets, state.subnets, input.SubnetIds, input);
-    return { Subnets, NextToken };
-  },
+export const DescribeSubnets: Ec2<'DescribeSubnets'> = (state, input) => {
+  const [Subnets, NextToken] = select(state, subnets, state.subnets, input.SubnetIds, input);
+  return { Subnets, NextToken };
+};
 
-  DescribeRouteTables(
-    state: State,
-    input: sdk.DescribeRouteTablesRequest,
-  ): sdk.DescribeRouteTablesResult {
-    const [RouteTables, NextToken] = select(
-      state,
-      routeTables,
-      state.routeTables,
-      input.RouteTableIds,
-      input,
-    );
-    return { RouteTables, NextToken };
-  },
+export const DescribeRouteTables: Ec2<'DescribeRouteTables'> = (state, input) => {
+  const [RouteTables, NextToken] = select(
+    state,
+    routeTables,
+    state.routeTables,
+    input.RouteTableIds,
+    input,
+  );
+  return { RouteTables, NextToken };
+};
 
-  DescribeAvailabilityZones(
-    state: State,
-    input: sdk.DescribeAvailabilityZonesRequest,
-  ): sdk.DescribeAvailabilityZonesResult {
-    const byId: typeof zones = { ...zones, idOf: (row) => row.ZoneId };
-    const rows = matching(byId, state.zones.visible(), input.ZoneIds);
-    return { AvailabilityZones: matching(zones, rows, input.ZoneNames, input.Filters) };
-  },
+export const DescribeAvailabilityZones: Ec2<'DescribeAvailabilityZones'> = (state, input) => {
+  const byId: typeof zones = { ...zones, idOf: (row) => row.ZoneId };
+  const rows = matching(byId, state.zones.visible(), input.ZoneIds);
+  return { AvailabilityZones: matching(zones, rows, input.ZoneNames, input.Filters) };
+};
 
-  DescribeAddresses(
-    state: State,
-    input: sdk.DescribeAddressesRequest,
-  ): sdk.DescribeAddressesResult {
-    const byAddress: typeof addresses = {
-      ...addresses,
-      idOf: (row) => row.PublicIp,
-      notFound: 'InvalidAddress.NotFound',
-    };
-    const rows = matching(byAddress, state.elasticIps.visible(), input.PublicIps);
-    return { Addresses: matching(addresses, rows, input.AllocationIds, input.Filters) };
-  },
+export const DescribeAddresses: Ec2<'DescribeAddresses'> = (state, input) => {
+  const byAddress: typeof addresses = {
+    ...addresses,
+    idOf: (row) => row.PublicIp,
+    notFound: 'InvalidAddress.NotFound',
+  };
+  const rows = matching(byAddress, state.elasticIps.visible(), input.PublicIps);
+  return { Addresses: matching(addresses, rows, input.AllocationIds, input.Filters) };
+};
 
-  DescribeManagedPrefixLists(
-    state: State,
-    input: sdk.DescribeManagedPrefixListsRequest,
-  ): sdk.DescribeManagedPrefixListsResult {
-    const [found, NextToken] = select(
-      state,
-      prefixLists,
-      state.prefixLists,
-      input.PrefixListIds,
-      input,
-    );
-    return { PrefixLists: found.map(({ shape }) => shape), NextToken };
-  },
+export const DescribeManagedPrefixLists: Ec2<'DescribeManagedPrefixLists'> = (state, input) => {
+  const [found, NextToken] = select(
+    state,
+    prefixLists,
+    state.prefixLists,
+    input.PrefixListIds,
+    input,
+  );
+  return { PrefixLists: found.map(({ shape }) => shape), NextToken };
+};
 
-  GetManagedPrefixListEntries(
-    state: State,
-    input: sdk.GetManagedPrefixListEntriesRequest,
-  ): sdk.GetManagedPrefixListEntriesResult {
-    const list = state.prefixLists.find(input.PrefixListId);
-    ensure(list, prefixLists.notFound, `The ID '${input.PrefixListId}' does not exist`);
-    const [Entries, NextToken] = ec2Page(state, list.entries, ({ Cidr }) => Cidr, input, [1, 100]);
-    return { Entries, NextToken };
-  },
+export const GetManagedPrefixListEntries: Ec2<'GetManagedPrefixListEntries'> = (state, input) => {
+  const list = state.prefixLists.find(input.PrefixListId);
+  ensure(list, prefixLists.notFound, `The ID '${input.PrefixListId}' does not exist`);
+  const [Entries, NextToken] = ec2Page(state, list.entries, ({ Cidr }) => Cidr, input, [1, 100]);
+  return { Entries, NextToken };
 };

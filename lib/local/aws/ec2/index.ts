@@ -1,13 +1,5 @@
-import { computeOperations } from './describe-compute.js';
-import { networkOperations } from './describe-network.js';
-import { ruleOperations } from './rules.js';
-import { groupOperations } from './security-groups.js';
-import { tagOperations } from './tags.js';
-
-export const ec2 = {
-  ...networkOperations,
-  ...computeOperations,
-  ...groupOperations,
-  ...ruleOperations,
-  ...tagOperations,
-};
+export * from './describe-compute.js';
+export * from './describe-network.js';
+export * from './rules.js';
+export * from './security-groups.js';
+export * from './tags.js';

@@ -1,5 +1,6 @@
 import type * as sdk from '@aws-sdk/client-ec2';
 import { ensure, hasRepeats, refuse } from '../errors.js';
+import type { Ec2 } from '../operation.js';
 import type { State } from '../state.js';
 import { unlessEmpty } from '../values.js';
 import { type Kind, select } from './filters.js';
@@ -173,18 +174,22 @@ function redescribe(state: State, input: sdk.UpdateSecurityGroupRuleDescriptions
   return { Return: true };
 }
 
-export const ruleOperations = {
-  AuthorizeSecurityGroupIngress: (state: State, input: Grant) => authorize(state, input, false),
-  AuthorizeSecurityGroupEgress: (state: State, input: Grant) => authorize(state, input, true),
-  RevokeSecurityGroupIngress: (state: State, input: Revocation) => revoke(state, input, false),
-  RevokeSecurityGroupEgress: (state: State, input: Revocation) => revoke(state, input, true),
-  UpdateSecurityGroupRuleDescriptionsIngress: redescribe,
+export const AuthorizeSecurityGroupIngress: Ec2<'AuthorizeSecurityGroupIngress'> = (state, input) =>
+  authorize(state, input, false);
 
-  DescribeSecurityGroupRules(
-    state: State,
-    input: sdk.DescribeSecurityGroupRulesRequest,
-  ): sdk.DescribeSecurityGroupRulesResult {
-    const [found, NextToken] = select(state, rules, state.rules, input.SecurityGroupRuleIds, input);
-    return { SecurityGroupRules: found, NextToken };
-  },
+export const AuthorizeSecurityGroupEgress: Ec2<'AuthorizeSecurityGroupEgress'> = (state, input) =>
+  authorize(state, input, true);
+
+export const RevokeSecurityGroupIngress: Ec2<'RevokeSecurityGroupIngress'> = (state, input) =>
+  revoke(state, input, false);
+
+export const RevokeSecurityGroupEgress: Ec2<'RevokeSecurityGroupEgress'> = (state, input) =>
+  revoke(state, input, true);
+
+export const UpdateSecurityGroupRuleDescriptionsIngress: Ec2<'UpdateSecurityGroupRuleDescriptionsIngress'> =
+  redescribe;
+
+export const DescribeSecurityGroupRules: Ec2<'DescribeSecurityGroupRules'> = (state, input) => {
+  const [found, NextToken] = select(state, rules, state.rules, input.SecurityGroupRuleIds, input);
+  return { SecurityGroupRules: found, NextToken };
 };

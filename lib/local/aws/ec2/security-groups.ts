@@ -1,5 +1,6 @@
 import type * as sdk from '@aws-sdk/client-ec2';
 import { ensure } from '../errors.js';
+import type { Ec2 } from '../operation.js';
 import type { State } from '../state.js';
 import type { Lookup } from '../table.js';
 import { unlessEmpty } from '../values.js';
@@ -103,10 +104,7 @@ export function createGroup(
   return { GroupId: group.GroupId, SecurityGroupArn: group.SecurityGroupArn, Tags };
 }
 
-function DeleteSecurityGroup(
-  state: State,
-  { GroupId }: sdk.DeleteSecurityGroupRequest,
-): sdk.DeleteSecurityGroupResult {
+export const DeleteSecurityGroup: Ec2<'DeleteSecurityGroup'> = (state, { GroupId }) => {
   checkGroupId(GroupId);
   const group = state.groups.get(GroupId) ?? noSuchGroup(GroupId);
   ensure(group.GroupName !== 'default', 'CannotDelete', 'A default group cannot be deleted');
@@ -120,12 +118,9 @@ function DeleteSecurityGroup(
   for (const rule of state.rules.by('group', GroupId)) state.rules.delete(rule.SecurityGroupRuleId);
   state.groups.delete(GroupId);
   return { Return: true, GroupId };
-}
+};
 
-function DescribeSecurityGroups(
-  state: State,
-  input: sdk.DescribeSecurityGroupsRequest,
-): sdk.DescribeSecurityGroupsResult {
+export const DescribeSecurityGroups: Ec2<'DescribeSecurityGroups'> = (state, input) => {
   ensure(
     !input.GroupNames,
     'InvalidParameterValue',
@@ -146,11 +141,7 @@ function DescribeSecurityGroups(
     IpPermissionsEgress: permissionsOf(rulesOf(state, group, true)),
   }));
   return { SecurityGroups, NextToken };
-}
-
-export const groupOperations = {
-  CreateSecurityGroup: (state: State, input: sdk.CreateSecurityGroupRequest) =>
-    createGroup(state, input),
-  DeleteSecurityGroup,
-  DescribeSecurityGroups,
 };
+
+export const CreateSecurityGroup: Ec2<'CreateSecurityGroup'> = (state, input) =>
+  createGroup(state, input);

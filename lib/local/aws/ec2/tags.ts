@@ -1,5 +1,6 @@
 import type * as sdk from '@aws-sdk/client-ec2';
 import { ensure, hasRepeats, refuse } from '../errors.js';
+import type { Ec2 } from '../operation.js';
 import type { State } from '../state.js';
 import type { Table } from '../table.js';
 import { mergePairs, type Pair, unlessEmpty } from '../values.js';
@@ -62,23 +63,21 @@ function taggable(state: State, id: string): Taggable {
   return byPrefix.get(id.split('-')[0])?.() ?? refuse('InvalidID', `The ID '${id}' is not valid`);
 }
 
-function CreateTags(state: State, { Resources = [], Tags = [] }: sdk.CreateTagsRequest): object {
+export const CreateTags: Ec2<'CreateTags'> = (state, { Resources = [], Tags = [] }) => {
   const edits = Resources.map((id) => {
     const { tags, store } = taggable(state, id);
     return { store, tags: merged(state, tags, Tags) };
   });
   for (const { store, tags } of edits) store(tags);
   return {};
-}
+};
 
 /** With no tags named, all go. A tag named with a value goes only if it has that value. */
-function DeleteTags(state: State, { Resources = [], Tags }: sdk.DeleteTagsRequest): object {
+export const DeleteTags: Ec2<'DeleteTags'> = (state, { Resources = [], Tags }) => {
   const doomed = (tag: sdk.Tag) =>
     !Tags || Tags.some(({ Key, Value = tag.Value }) => Key === tag.Key && Value === tag.Value);
   for (const { tags = [], store } of Resources.map((id) => taggable(state, id))) {
     store(tags.filter((tag) => !doomed(tag)));
   }
   return {};
-}
-
-export const tagOperations = { CreateTags, DeleteTags };
+};

@@ -1,6 +1,6 @@
 import type * as sdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import { ensure, hasRepeats, within } from '../errors.js';
-import type { State } from '../state.js';
+import type { Elb } from '../operation.js';
 import { mergePairs, type Pair, toRecord } from '../values.js';
 import {
   carriesUdp,
@@ -99,61 +99,64 @@ function edited(schema: Schema, present: Pair[], changes: Partial<Pair>[] = []):
   return mergePairs(present, changes);
 }
 
-export const attributeOperations = {
-  DescribeLoadBalancerAttributes: (
-    state: State,
-    input: sdk.DescribeLoadBalancerAttributesInput,
-  ) => ({
-    Attributes: loadBalancerOf(state, input.LoadBalancerArn).attributes,
-  }),
-  DescribeTargetGroupAttributes: (state: State, input: sdk.DescribeTargetGroupAttributesInput) => ({
-    Attributes: targetGroupOf(state, input.TargetGroupArn).attributes,
-  }),
-  DescribeListenerAttributes: (state: State, input: sdk.DescribeListenerAttributesInput) => ({
-    Attributes: listenerOf(state, input.ListenerArn).attributes,
-  }),
+export const DescribeLoadBalancerAttributes: Elb<'DescribeLoadBalancerAttributes'> = (
+  state,
+  input,
+) => ({
+  Attributes: loadBalancerOf(state, input.LoadBalancerArn).attributes,
+});
 
-  ModifyLoadBalancerAttributes(state: State, input: sdk.ModifyLoadBalancerAttributesInput) {
-    const row = loadBalancerOf(state, input.LoadBalancerArn);
-    const attributes = edited(loadBalancerSchema(row.shape), row.attributes, input.Attributes);
-    const values = toRecord(attributes);
-    ensure(
-      values['access_logs.s3.enabled'] === 'false' || values['access_logs.s3.bucket'],
-      MISCONFIGURED,
-      'Access logs need a bucket',
-    );
-    ensure(
-      Number(values[SECONDARY_IPS]) >= Number(toRecord(row.attributes)[SECONDARY_IPS]),
-      MISCONFIGURED,
-      `'${SECONDARY_IPS}' cannot be decreased`,
-    );
-    state.loadBalancers.update(row.arn, { attributes });
-    return { Attributes: attributes };
-  },
+export const DescribeTargetGroupAttributes: Elb<'DescribeTargetGroupAttributes'> = (
+  state,
+  input,
+) => ({
+  Attributes: targetGroupOf(state, input.TargetGroupArn).attributes,
+});
 
-  ModifyTargetGroupAttributes(state: State, input: sdk.ModifyTargetGroupAttributesInput) {
-    const row = targetGroupOf(state, input.TargetGroupArn);
-    const attributes = edited(targetGroupSchema(row.shape), row.attributes, input.Attributes);
-    const values = toRecord(attributes);
-    const terminates = values[TERMINATE_UNHEALTHY] === 'true';
-    if (carriesUdp(row.shape.Protocol)) {
-      const preserves = values['preserve_client_ip.enabled'] === 'true';
-      ensure(preserves, MISCONFIGURED, 'Client IP preservation cannot be disabled for UDP');
-      ensure(!terminates, MISCONFIGURED, `'${TERMINATE_UNHEALTHY}' cannot be enabled for UDP`);
-    }
-    ensure(
-      !terminates || Number(values[UNHEALTHY_DRAINING]) === 0,
-      MISCONFIGURED,
-      `'${UNHEALTHY_DRAINING}' needs '${TERMINATE_UNHEALTHY}' to be false`,
-    );
-    state.targetGroups.update(row.arn, { attributes });
-    return { Attributes: attributes };
-  },
+export const DescribeListenerAttributes: Elb<'DescribeListenerAttributes'> = (state, input) => ({
+  Attributes: listenerOf(state, input.ListenerArn).attributes,
+});
 
-  ModifyListenerAttributes(state: State, input: sdk.ModifyListenerAttributesInput) {
-    const row = listenerOf(state, input.ListenerArn);
-    const attributes = edited(listenerSchema(row.shape), row.attributes, input.Attributes);
-    state.listeners.update(row.arn, { attributes });
-    return { Attributes: attributes };
-  },
+export const ModifyLoadBalancerAttributes: Elb<'ModifyLoadBalancerAttributes'> = (state, input) => {
+  const row = loadBalancerOf(state, input.LoadBalancerArn);
+  const attributes = edited(loadBalancerSchema(row.shape), row.attributes, input.Attributes);
+  const values = toRecord(attributes);
+  ensure(
+    values['access_logs.s3.enabled'] === 'false' || values['access_logs.s3.bucket'],
+    MISCONFIGURED,
+    'Access logs need a bucket',
+  );
+  ensure(
+    Number(values[SECONDARY_IPS]) >= Number(toRecord(row.attributes)[SECONDARY_IPS]),
+    MISCONFIGURED,
+    `'${SECONDARY_IPS}' cannot be decreased`,
+  );
+  state.loadBalancers.update(row.arn, { attributes });
+  return { Attributes: attributes };
+};
+
+export const ModifyTargetGroupAttributes: Elb<'ModifyTargetGroupAttributes'> = (state, input) => {
+  const row = targetGroupOf(state, input.TargetGroupArn);
+  const attributes = edited(targetGroupSchema(row.shape), row.attributes, input.Attributes);
+  const values = toRecord(attributes);
+  const terminates = values[TERMINATE_UNHEALTHY] === 'true';
+  if (carriesUdp(row.shape.Protocol)) {
+    const preserves = values['preserve_client_ip.enabled'] === 'true';
+    ensure(preserves, MISCONFIGURED, 'Client IP preservation cannot be disabled for UDP');
+    ensure(!terminates, MISCONFIGURED, `'${TERMINATE_UNHEALTHY}' cannot be enabled for UDP`);
+  }
+  ensure(
+    !terminates || Number(values[UNHEALTHY_DRAINING]) === 0,
+    MISCONFIGURED,
+    `'${UNHEALTHY_DRAINING}' needs '${TERMINATE_UNHEALTHY}' to be false`,
+  );
+  state.targetGroups.update(row.arn, { attributes });
+  return { Attributes: attributes };
+};
+
+export const ModifyListenerAttributes: Elb<'ModifyListenerAttributes'> = (state, input) => {
+  const row = listenerOf(state, input.ListenerArn);
+  const attributes = edited(listenerSchema(row.shape), row.attributes, input.Attributes);
+  state.listeners.update(row.arn, { attributes });
+  return { Attributes: attributes };
 };

@@ -1,5 +1,6 @@
 import type * as sdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import { ensure } from '../errors.js';
+import type { Elb } from '../operation.js';
 import type { LoadBalancerRow } from '../rows.js';
 import type { State } from '../state.js';
 import { checkProvisioned, INVALID, loadBalancerOf, MISCONFIGURED } from './lookup.js';
@@ -27,7 +28,7 @@ function describe(state: State, row: LoadBalancerRow): sdk.DescribeCapacityReser
   };
 }
 
-function ModifyCapacityReservation(state: State, input: sdk.ModifyCapacityReservationInput) {
+export const ModifyCapacityReservation: Elb<'ModifyCapacityReservation'> = (state, input) => {
   const row = loadBalancerOf(state, input.LoadBalancerArn);
   checkProvisioned(row);
   const asked = input.MinimumLoadBalancerCapacity?.CapacityUnits;
@@ -59,10 +60,7 @@ function ModifyCapacityReservation(state: State, input: sdk.ModifyCapacityReserv
   const capacity = { units, modifiedAt: now, readyAt: now + delays.capacityPendingMs, decreasedAt };
   state.loadBalancers.update(row.arn, { capacity });
   return describe(state, { ...row, capacity });
-}
-
-export const capacityOperations = {
-  ModifyCapacityReservation,
-  DescribeCapacityReservation: (state: State, input: sdk.DescribeCapacityReservationInput) =>
-    describe(state, loadBalancerOf(state, input.LoadBalancerArn)),
 };
+
+export const DescribeCapacityReservation: Elb<'DescribeCapacityReservation'> = (state, input) =>
+  describe(state, loadBalancerOf(state, input.LoadBalancerArn));

@@ -1,5 +1,6 @@
 import type * as sdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import { ensure } from '../errors.js';
+import type { Elb } from '../operation.js';
 import { elbPage } from '../paging.js';
 import { certificatesOf, type State } from '../state.js';
 import { INVALID, listenerOf } from './lookup.js';
@@ -49,51 +50,43 @@ export function checkPolicies({ SslPolicy = '', AlpnPolicy = [] }: sdk.Listener)
   );
 }
 
-export const certificateOperations = {
-  AddListenerCertificates(
-    state: State,
-    input: sdk.AddListenerCertificatesInput,
-  ): sdk.AddListenerCertificatesOutput {
-    const row = listenerOf(state, input.ListenerArn);
-    ensure(isSecure(row.shape.Protocol), INVALID, 'Only a secure listener takes certificates');
-    const CertificateArn = usableCertificate(state, input.Certificates);
-    if (!row.extraCertificates.includes(CertificateArn)) {
-      const siblings = state.listeners.by('loadBalancer', row.shape.LoadBalancerArn);
-      const limit = state.quotas.extraCertificates;
-      ensure(
-        siblings.flatMap((listener) => listener.extraCertificates).length < limit,
-        'TooManyCertificates',
-        `A load balancer has at most ${limit} certificates beside the defaults`,
-      );
-      const extraCertificates = [...row.extraCertificates, CertificateArn];
-      state.listeners.update(row.arn, { extraCertificates });
-    }
-    return { Certificates: [{ CertificateArn, IsDefault: false }] };
-  },
-
-  RemoveListenerCertificates(state: State, input: sdk.RemoveListenerCertificatesInput): object {
-    const row = listenerOf(state, input.ListenerArn);
-    const arn = onlyCertificate(input.Certificates);
+export const AddListenerCertificates: Elb<'AddListenerCertificates'> = (state, input) => {
+  const row = listenerOf(state, input.ListenerArn);
+  ensure(isSecure(row.shape.Protocol), INVALID, 'Only a secure listener takes certificates');
+  const CertificateArn = usableCertificate(state, input.Certificates);
+  if (!row.extraCertificates.includes(CertificateArn)) {
+    const siblings = state.listeners.by('loadBalancer', row.shape.LoadBalancerArn);
+    const limit = state.quotas.extraCertificates;
     ensure(
-      row.extraCertificates.includes(arn) || !certificatesOf(row).includes(arn),
-      'OperationNotPermitted',
-      'The default certificate cannot be removed',
+      siblings.flatMap((listener) => listener.extraCertificates).length < limit,
+      'TooManyCertificates',
+      `A load balancer has at most ${limit} certificates beside the defaults`,
     );
-    const extraCertificates = row.extraCertificates.filter((extra) => extra !== arn);
+    const extraCertificates = [...row.extraCertificates, CertificateArn];
     state.listeners.update(row.arn, { extraCertificates });
-    return {};
-  },
+  }
+  return { Certificates: [{ CertificateArn, IsDefault: false }] };
+};
 
-  DescribeListenerCertificates(
-    state: State,
-    input: sdk.DescribeListenerCertificatesInput,
-  ): sdk.DescribeListenerCertificatesOutput {
-    const all = certificatesOf(listenerOf(state, input.ListenerArn)).map((CertificateArn, at) => ({
-      CertificateArn,
-      IsDefault: at === 0,
-    }));
-    const idOf = (item: sdk.Certificate) => `${item.CertificateArn} ${item.IsDefault}`;
-    const [Certificates, NextMarker] = elbPage(state, all, idOf, input);
-    return { Certificates, NextMarker };
-  },
+export const RemoveListenerCertificates: Elb<'RemoveListenerCertificates'> = (state, input) => {
+  const row = listenerOf(state, input.ListenerArn);
+  const arn = onlyCertificate(input.Certificates);
+  ensure(
+    row.extraCertificates.includes(arn) || !certificatesOf(row).includes(arn),
+    'OperationNotPermitted',
+    'The default certificate cannot be removed',
+  );
+  const extraCertificates = row.extraCertificates.filter((extra) => extra !== arn);
+  state.listeners.update(row.arn, { extraCertificates });
+  return {};
+};
+
+export const DescribeListenerCertificates: Elb<'DescribeListenerCertificates'> = (state, input) => {
+  const all = certificatesOf(listenerOf(state, input.ListenerArn)).map((CertificateArn, at) => ({
+    CertificateArn,
+    IsDefault: at === 0,
+  }));
+  const idOf = (item: sdk.Certificate) => `${item.CertificateArn} ${item.IsDefault}`;
+  const [Certificates, NextMarker] = elbPage(state, all, idOf, input);
+  return { Certificates, NextMarker };
 };

@@ -1,21 +1,9 @@
-import { attributeOperations } from './attributes.js';
-import { capacityOperations } from './capacity.js';
-import { certificateOperations } from './certificates.js';
-import { listenerOperations } from './listeners.js';
-import { loadBalancerOperations } from './load-balancers.js';
-import { reconfigureOperations } from './reconfigure.js';
-import { tagOperations } from './tags.js';
-import { targetGroupOperations } from './target-groups.js';
-import { targetOperations } from './targets.js';
-
-export const elb = {
-  ...loadBalancerOperations,
-  ...reconfigureOperations,
-  ...capacityOperations,
-  ...listenerOperations,
-  ...certificateOperations,
-  ...targetGroupOperations,
-  ...targetOperations,
-  ...attributeOperations,
-  ...tagOperations,
-};
+export * from './attributes.js';
+export * from './capacity.js';
+export * from './certificates.js';
+export * from './listeners.js';
+export * from './load-balancers.js';
+export * from './reconfigure.js';
+export * from './tags.js';
+export * from './target-groups.js';
+export * from './targets.js';

@@ -1,6 +1,7 @@
 import type * as sdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import { sameValue } from '../../../messages/hash.js';
 import { ensure } from '../errors.js';
+import type { Elb } from '../operation.js';
 import { elbPage } from '../paging.js';
 import type { ListenerRow, LoadBalancerRow } from '../rows.js';
 import { groupsOfListener, type State } from '../state.js';
@@ -55,7 +56,7 @@ function edited(state: State, owner: LoadBalancerRow, present: sdk.Listener, inp
   return shape;
 }
 
-function CreateListener(state: State, input: sdk.CreateListenerInput): sdk.CreateListenerOutput {
+export const CreateListener: Elb<'CreateListener'> = (state, input) => {
   const owner = loadBalancerOf(state, input.LoadBalancerArn);
   const tags = withTags(state, [], input.Tags);
   const wanted = edited(state, owner, { SslPolicy: DEFAULT_POLICY }, input);
@@ -81,9 +82,9 @@ function CreateListener(state: State, input: sdk.CreateListenerInput): sdk.Creat
   state.listeners.put(arn, { arn, shape, tags, attributes, extraCertificates: [] });
   syncAssociations(state, groupsOfListener({ shape }));
   return { Listeners: [shape] };
-}
+};
 
-function ModifyListener(state: State, input: sdk.ModifyListenerInput): sdk.ModifyListenerOutput {
+export const ModifyListener: Elb<'ModifyListener'> = (state, input) => {
   const row = listenerOf(state, input.ListenerArn);
   const owner = loadBalancerOf(state, row.shape.LoadBalancerArn);
   const shape = edited(state, owner, row.shape, input);
@@ -101,22 +102,19 @@ function ModifyListener(state: State, input: sdk.ModifyListenerInput): sdk.Modif
   });
   syncAssociations(state, [row, { shape }].flatMap(groupsOfListener));
   return { Listeners: [shape] };
-}
+};
 
 export function removeListener(state: State, row: ListenerRow): void {
   state.listeners.delete(row.arn);
   syncAssociations(state, groupsOfListener(row));
 }
 
-function DeleteListener(state: State, { ListenerArn }: sdk.DeleteListenerInput): object {
+export const DeleteListener: Elb<'DeleteListener'> = (state, { ListenerArn }) => {
   removeListener(state, state.listeners.get(ListenerArn) ?? listenerOf(state, ListenerArn));
   return {};
-}
+};
 
-function DescribeListeners(
-  state: State,
-  input: sdk.DescribeListenersInput,
-): sdk.DescribeListenersOutput {
+export const DescribeListeners: Elb<'DescribeListeners'> = (state, input) => {
   const { LoadBalancerArn, ListenerArns = [] } = input;
   checkSelectors(LoadBalancerArn, ListenerArns);
   ensure(LoadBalancerArn || ListenerArns.length, INVALID, 'Give a load balancer or listener ARNs');
@@ -125,11 +123,4 @@ function DescribeListeners(
     : [...new Set(ListenerArns)].map((arn) => listenerOf(state, arn));
   const [found, NextMarker] = elbPage(state, rows, ({ arn }) => arn, input);
   return { Listeners: found.map(({ shape }) => shape), NextMarker };
-}
-
-export const listenerOperations = {
-  CreateListener,
-  ModifyListener,
-  DeleteListener,
-  DescribeListeners,
 };

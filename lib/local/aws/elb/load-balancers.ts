@@ -2,6 +2,7 @@ import type * as sdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import { attributeOf } from '../../../aws/path/picture.js';
 import { sameValue } from '../../../messages/hash.js';
 import { ensure, refuse } from '../errors.js';
+import type { Elb } from '../operation.js';
 import { elbPage } from '../paging.js';
 import type { State } from '../state.js';
 import { unlessEmpty } from '../values.js';
@@ -43,10 +44,7 @@ function identityOf(state: State, { LoadBalancerName: name, Type, Scheme }: sdk.
   };
 }
 
-function CreateLoadBalancer(
-  state: State,
-  input: sdk.CreateLoadBalancerInput,
-): sdk.CreateLoadBalancerOutput {
+export const CreateLoadBalancer: Elb<'CreateLoadBalancer'> = (state, input) => {
   const { Name = '', Type = 'application', Scheme = 'internet-facing' } = input;
   checkName(Name);
   ensure(!/^internal-/i.test(Name), INVALID, "A load balancer's name cannot start 'internal-'");
@@ -103,9 +101,9 @@ function CreateLoadBalancer(
     );
   });
   return { LoadBalancers: [shape] };
-}
+};
 
-function DeleteLoadBalancer(state: State, { LoadBalancerArn: arn }: sdk.DeleteLoadBalancerInput) {
+export const DeleteLoadBalancer: Elb<'DeleteLoadBalancer'> = (state, { LoadBalancerArn: arn }) => {
   checkArn(state, 'loadbalancer', arn);
   const row = state.loadBalancers.get(arn);
   if (!row) return {};
@@ -123,12 +121,9 @@ function DeleteLoadBalancer(state: State, { LoadBalancerArn: arn }: sdk.DeleteLo
   state.loadBalancers.delete(arn);
   syncInterfaces(state, { ...row.shape, AvailabilityZones: [] });
   return {};
-}
+};
 
-function DescribeLoadBalancers(
-  state: State,
-  input: sdk.DescribeLoadBalancersInput,
-): sdk.DescribeLoadBalancersOutput {
+export const DescribeLoadBalancers: Elb<'DescribeLoadBalancers'> = (state, input) => {
   const { LoadBalancerArns = [], Names = [] } = input;
   checkSelectors(LoadBalancerArns, Names);
   const named = new Set([
@@ -142,10 +137,4 @@ function DescribeLoadBalancers(
   const rows = named.size > 0 ? [...named] : (after: string) => state.loadBalancers.scan([], after);
   const [found, NextMarker] = elbPage(state, rows, ({ arn }) => arn, input);
   return { LoadBalancers: found.map(({ shape }) => shape), NextMarker };
-}
-
-export const loadBalancerOperations = {
-  CreateLoadBalancer,
-  DeleteLoadBalancer,
-  DescribeLoadBalancers,
 };

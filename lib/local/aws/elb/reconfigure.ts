@@ -1,5 +1,6 @@
 import type * as sdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import { ensure } from '../errors.js';
+import type { Elb } from '../operation.js';
 import type { State } from '../state.js';
 import { checkFamilies } from './families.js';
 import {
@@ -34,10 +35,7 @@ function store(state: State, shape: sdk.LoadBalancer): void {
   syncInterfaces(state, shape);
 }
 
-function SetSecurityGroups(
-  state: State,
-  input: sdk.SetSecurityGroupsInput,
-): sdk.SetSecurityGroupsOutput {
+export const SetSecurityGroups: Elb<'SetSecurityGroups'> = (state, input) => {
   const { shape } = loadBalancerOf(state, input.LoadBalancerArn);
   const SecurityGroups = [...new Set(input.SecurityGroups)];
   ensure(
@@ -53,7 +51,7 @@ function SetSecurityGroups(
   checkGroups(state, edited);
   store(state, edited);
   return { SecurityGroupIds: SecurityGroups, [key]: enforce };
-}
+};
 
 /** A subnet that stays keeps its addresses, which a mapping may repeat but not change. */
 function keptZone(state: State, shape: sdk.LoadBalancer, zone: sdk.AvailabilityZone, place: Place) {
@@ -77,7 +75,7 @@ function keptZone(state: State, shape: sdk.LoadBalancer, zone: sdk.AvailabilityZ
   return zoneOf(state, shape, { ...place, mapping });
 }
 
-function SetSubnets(state: State, input: sdk.SetSubnetsInput): sdk.SetSubnetsOutput {
+export const SetSubnets: Elb<'SetSubnets'> = (state, input) => {
   const row = loadBalancerOf(state, input.LoadBalancerArn);
   checkProvisioned(row);
   const before = row.shape.AvailabilityZones ?? [];
@@ -112,12 +110,12 @@ function SetSubnets(state: State, input: sdk.SetSubnetsInput): sdk.SetSubnetsOut
   checkFamilies(state, shape);
   store(state, shape);
   return { AvailabilityZones, IpAddressType, EnablePrefixForIpv6SourceNat };
-}
+};
 
-function SetIpAddressType(
-  state: State,
-  { LoadBalancerArn, IpAddressType }: sdk.SetIpAddressTypeInput,
-): sdk.SetIpAddressTypeOutput {
+export const SetIpAddressType: Elb<'SetIpAddressType'> = (
+  state,
+  { LoadBalancerArn, IpAddressType },
+) => {
   const row = loadBalancerOf(state, LoadBalancerArn);
   checkProvisioned(row);
   const shape = { ...row.shape, IpAddressType };
@@ -127,6 +125,4 @@ function SetIpAddressType(
   );
   store(state, shape);
   return { IpAddressType };
-}
-
-export const reconfigureOperations = { SetSecurityGroups, SetSubnets, SetIpAddressType };
+};

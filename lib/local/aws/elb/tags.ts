@@ -1,5 +1,6 @@
 import type * as sdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import { ensure, hasRepeats } from '../errors.js';
+import type { Elb } from '../operation.js';
 import type { State } from '../state.js';
 import { mergePairs, type Pair } from '../values.js';
 import { checkRange, INVALID, listenerOf, loadBalancerOf, targetGroupOf } from './lookup.js';
@@ -39,29 +40,27 @@ function resourcesOf(state: State, arns: string[] = []) {
   });
 }
 
-export const tagOperations = {
-  AddTags(state: State, input: sdk.AddTagsInput): sdk.AddTagsOutput {
-    const edits = resourcesOf(state, input.ResourceArns).map((resource) => ({
-      ...resource,
-      tags: withTags(state, resource.tags, input.Tags),
-    }));
-    for (const { table, arn, tags } of edits) table.update(arn, { tags });
-    return {};
-  },
+export const AddTags: Elb<'AddTags'> = (state, input) => {
+  const edits = resourcesOf(state, input.ResourceArns).map((resource) => ({
+    ...resource,
+    tags: withTags(state, resource.tags, input.Tags),
+  }));
+  for (const { table, arn, tags } of edits) table.update(arn, { tags });
+  return {};
+};
 
-  RemoveTags(state: State, { ResourceArns, TagKeys = [] }: sdk.RemoveTagsInput): object {
-    ensure(TagKeys.length > 0, INVALID, 'TagKeys must have at least one member');
-    for (const key of TagKeys) checkKey(key);
-    for (const { table, arn, tags } of resourcesOf(state, ResourceArns)) {
-      table.update(arn, { tags: tags.filter(({ Key }) => !TagKeys.includes(Key)) });
-    }
-    return {};
-  },
+export const RemoveTags: Elb<'RemoveTags'> = (state, { ResourceArns, TagKeys = [] }) => {
+  ensure(TagKeys.length > 0, INVALID, 'TagKeys must have at least one member');
+  for (const key of TagKeys) checkKey(key);
+  for (const { table, arn, tags } of resourcesOf(state, ResourceArns)) {
+    table.update(arn, { tags: tags.filter(({ Key }) => !TagKeys.includes(Key)) });
+  }
+  return {};
+};
 
-  DescribeTags(state: State, input: sdk.DescribeTagsInput): sdk.DescribeTagsOutput {
-    const resources = resourcesOf(state, input.ResourceArns);
-    return {
-      TagDescriptions: resources.map(({ arn, tags }) => ({ ResourceArn: arn, Tags: tags })),
-    };
-  },
+export const DescribeTags: Elb<'DescribeTags'> = (state, input) => {
+  const resources = resourcesOf(state, input.ResourceArns);
+  return {
+    TagDescriptions: resources.map(({ arn, tags }) => ({ ResourceArn: arn, Tags: tags })),
+  };
 };

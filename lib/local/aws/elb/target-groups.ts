@@ -1,6 +1,7 @@
 import type * as sdk from '@aws-sdk/client-elastic-load-balancing-v2';
 import { sameValue } from '../../../messages/hash.js';
 import { ensure, refuse, within } from '../errors.js';
+import type { Elb } from '../operation.js';
 import { elbPage } from '../paging.js';
 import type { State } from '../state.js';
 import { attributesFor, targetGroupSchema } from './attributes.js';
@@ -84,10 +85,7 @@ function withHealthCheck(present: sdk.TargetGroup, input: HealthCheck): sdk.Targ
   };
 }
 
-function CreateTargetGroup(
-  state: State,
-  input: sdk.CreateTargetGroupInput,
-): sdk.CreateTargetGroupOutput {
+export const CreateTargetGroup: Elb<'CreateTargetGroup'> = (state, input) => {
   const {
     Name = '',
     Protocol,
@@ -122,19 +120,16 @@ function CreateTargetGroup(
   const { now } = state.time;
   state.targetGroups.put(arn, { arn, shape, tags, attributes, checkedAt: now, inUseUntil: now });
   return { TargetGroups: [shape] };
-}
+};
 
-function ModifyTargetGroup(
-  state: State,
-  input: sdk.ModifyTargetGroupInput,
-): sdk.ModifyTargetGroupOutput {
+export const ModifyTargetGroup: Elb<'ModifyTargetGroup'> = (state, input) => {
   const row = targetGroupOf(state, input.TargetGroupArn);
   const shape = withHealthCheck(row.shape, input);
   state.targetGroups.update(row.arn, { shape });
   return { TargetGroups: [shape] };
-}
+};
 
-function DeleteTargetGroup(state: State, { TargetGroupArn: arn }: sdk.DeleteTargetGroupInput) {
+export const DeleteTargetGroup: Elb<'DeleteTargetGroup'> = (state, { TargetGroupArn: arn }) => {
   checkArn(state, 'targetgroup', arn);
   const row = state.targetGroups.get(arn);
   if (!row) return {};
@@ -146,7 +141,7 @@ function DeleteTargetGroup(state: State, { TargetGroupArn: arn }: sdk.DeleteTarg
   for (const { key } of state.targets.by('group', arn)) state.targets.delete(key);
   state.targetGroups.delete(arn);
   return {};
-}
+};
 
 function selected(state: State, input: sdk.DescribeTargetGroupsInput) {
   const { LoadBalancerArn, TargetGroupArns = [], Names = [] } = input;
@@ -165,17 +160,7 @@ function selected(state: State, input: sdk.DescribeTargetGroupsInput) {
   return named.size > 0 ? [...named] : (after: string) => state.targetGroups.scan([], after);
 }
 
-function DescribeTargetGroups(
-  state: State,
-  input: sdk.DescribeTargetGroupsInput,
-): sdk.DescribeTargetGroupsOutput {
+export const DescribeTargetGroups: Elb<'DescribeTargetGroups'> = (state, input) => {
   const [found, NextMarker] = elbPage(state, selected(state, input), ({ arn }) => arn, input);
   return { TargetGroups: found.map(({ shape }) => shape), NextMarker };
-}
-
-export const targetGroupOperations = {
-  CreateTargetGroup,
-  ModifyTargetGroup,
-  DeleteTargetGroup,
-  DescribeTargetGroups,
 };

@@ -3,6 +3,7 @@ import { canonicalAddress, familyOf, isAddress, isPrivate } from '../../../aws/p
 import { isCrossZone } from '../../../aws/path/backend.js';
 import { subnetHolding } from '../../../aws/path/network.js';
 import { ensure } from '../errors.js';
+import type { Elb } from '../operation.js';
 import {
   isServing,
   type LoadBalancerRow,
@@ -96,7 +97,7 @@ export function checkTargetQuotas(
   );
 }
 
-function RegisterTargets(state: State, input: sdk.RegisterTargetsInput): object {
+export const RegisterTargets: Elb<'RegisterTargets'> = (state, input) => {
   const group = targetGroupOf(state, input.TargetGroupArn);
   ensure(input.Targets?.length, INVALID, 'Targets must have at least one member');
   const checkedAt = state.time.now + state.time.delays.targetHealthyMs;
@@ -125,9 +126,9 @@ function RegisterTargets(state: State, input: sdk.RegisterTargetsInput): object 
   for (const [key, target] of fresh) state.targets.put(key, target);
   state.time.schedule(checkedAt);
   return {};
-}
+};
 
-function DeregisterTargets(state: State, input: sdk.DeregisterTargetsInput): object {
+export const DeregisterTargets: Elb<'DeregisterTargets'> = (state, input) => {
   const group = targetGroupOf(state, input.TargetGroupArn);
   ensure(input.Targets?.length, INVALID, 'Targets must have at least one member');
   const keys = input.Targets.map((description) => identify(group, description).key);
@@ -142,12 +143,9 @@ function DeregisterTargets(state: State, input: sdk.DeregisterTargetsInput): obj
     }
   });
   return {};
-}
+};
 
-function DescribeTargetHealth(
-  state: State,
-  input: sdk.DescribeTargetHealthInput,
-): sdk.DescribeTargetHealthOutput {
+export const DescribeTargetHealth: Elb<'DescribeTargetHealth'> = (state, input) => {
   const group = targetGroupOf(state, input.TargetGroupArn);
   const describe = (target: TargetRow) => describeHealth(state, group, target);
   if (!input.Targets?.length) {
@@ -161,6 +159,4 @@ function DescribeTargetHealth(
       return { Target: { Id: id, Port: port }, TargetHealth: because('absent') };
     }),
   };
-}
-
-export const targetOperations = { RegisterTargets, DeregisterTargets, DescribeTargetHealth };
+};
