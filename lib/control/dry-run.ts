@@ -7,14 +7,16 @@ import type { ClusterSettings } from '../config/settings.js';
 import { timings } from '../config/timings.js';
 import type { Ledger } from '../ledger/ledger.js';
 import type { Table } from '../ledger/table.js';
+import { markUndrifted } from '../lifecycle/freshness.js';
+import { stackIn } from '../lifecycle/phases.js';
 import type { ServiceSnapshot } from '../messages/snapshots.js';
-import { blankServiceRecord, type ServiceRecord, type Stack } from '../model/records.js';
+import { blankServiceRecord, type ServiceRecord } from '../model/records.js';
 import type { Problem } from '../model/spec.js';
 import { ownerTags, TAG } from '../model/tags.js';
 import { leadsToService } from './resync/rebuild.js';
 import { Run } from './runtime/run.js';
 import { Scope } from './runtime/scope.js';
-import type { Context } from './service/context.js';
+import { type Context, contextOf } from './service/context.js';
 import { backendIdsOf, rebuildStacks } from './service/recover.js';
 
 export interface PreviewInput {
@@ -27,6 +29,9 @@ export interface PreviewInput {
   ledger?: Ledger;
   now?: () => number;
 }
+
+/** `live` is the Service as the cluster last reported it. */
+export type Dry = Context & { run: DryRun; live?: ServiceSnapshot; backendId?: string };
 
 class DryRun extends Run<ServiceRecord> {
   /** There is no later attempt, so only a refusal is a finding. Any other error ends the preview. */
@@ -53,65 +58,60 @@ function dryScope({ deployment, settings, cloud, ledger, now = Date.now }: Previ
 }
 
 /** The record is that of the live Service of the same name, as if `input.service` had been applied to it. */
-export async function dryRun(
-  input: PreviewInput,
-): Promise<{ run: DryRun; live?: ServiceSnapshot }> {
-  const { namespace, name, deleting } = input.service;
+export async function dryRun(input: PreviewInput): Promise<Dry> {
+  const { namespace, name, type, deleting } = input.service;
   const scope = dryScope(input);
   // A Service that is being deleted is no predecessor of the manifest that will create it again.
-  const stored = [...(await scope.ledger.list('service')).values()].find(
-    ({ service: each, gone }) =>
-      !gone && each?.namespace === namespace && each.name === name && (deleting || !each.deleting),
+  const namesakes = [...(await scope.ledger.list('service')).values()].filter(
+    ({ service: each }) =>
+      each?.namespace === namespace && each.name === name && (deleting || !each.deleting),
   );
+  // A Service of another type is not reported, so it is `gone` until it gets its type back.
+  const stored =
+    namesakes.find(({ gone }) => !gone) ??
+    namesakes.find(({ service }) => type === 'LoadBalancer' && service?.type !== type);
   const { uid, hostnames } = stored?.service ?? input.service;
-  const record = stored ?? blankServiceRecord({ epoch: 0, sequence: 0 }, 0);
-  const copy = { ...record, service: { ...input.service, uid, hostnames } };
-  const cluster = await scope.ledger.get('cluster');
-  return {
-    run: new DryRun(scope, { record: copy, save: nothing }, cluster, true),
-    live: record.service,
-  };
+  const service = { ...input.service, uid, hostnames };
+  const blank = blankServiceRecord({ epoch: 0, sequence: 0 }, 0);
+  const record = { ...(stored ?? blank), service, gone: undefined };
+  const run = new DryRun(scope, { record, save: nothing }, await scope.ledger.get('cluster'), true);
+  return { ...contextOf(run, service), run, live: stored?.service };
 }
 
 /** Stands in for the ledger: reads the Service's stacks back by their tags, as a resync does. */
-export async function recoverFromTags(context: Context): Promise<Context & { backendId?: string }> {
-  const { run, service, state } = context;
+export async function recoverFromTags(context: Dry): Promise<Dry> {
+  const { run, service, state, live } = context;
   const tagged = await findTaggedResources(run.cloud, ownerTags(context.identity));
   const backendIds = backendIdsOf(tagged);
   const named = tagged.filter(
     ({ tags }) => tags[TAG.serviceName] === `${service.namespace}/${service.name}`,
   );
   const uids = named.filter(leadsToService).map(({ tags }) => tags[TAG.serviceUid]);
-  const uid = uids.includes(service.uid) ? service.uid : (uids[0] ?? service.uid);
+  const uid = live || uids.includes(service.uid) ? service.uid : (uids[0] ?? service.uid);
   const found = { ...context, service: { ...service, uid } };
   const own = named.filter(({ tags }) => tags[TAG.serviceUid] === uid);
   await rebuildStacks(found, own, { backendIds, rules: [] });
+  // Drift cannot be told from the edit, which a paused repair does not stop.
+  for (const stack of state.stacks) markUndrifted(stack);
   const attached = state.stacks.flatMap(({ view }) => view.loadBalancer?.securityGroups ?? []);
   return { ...found, backendId: backendIds.find((id) => attached.includes(id)) ?? backendIds[0] };
 }
 
-/** The API server keeps a port's node port across applies, and a manifest rarely names it. */
-export function withNodePorts(
-  service: ServiceSnapshot,
-  live: ServiceSnapshot | undefined,
-  stack: Stack | undefined,
-): ServiceSnapshot {
-  const listeners =
-    stack?.blueprint.spec.targetType === 'instance' ? stack.blueprint.spec.listeners : [];
-  const checkPort = listeners[0]?.targetGroup.healthCheck.port;
-  const local = service.externalTrafficPolicy === 'Local';
+/** An apply keeps the node port of a port with the same name or number, and a manifest rarely states it. */
+export function withNodePorts({ service, state, live }: Dry): ServiceSnapshot {
+  const spec = stackIn(state, 'serving')?.blueprint.spec;
+  const listeners = !live && spec?.targetType === 'instance' ? spec.listeners : [];
+  const checkPort = live?.healthCheckNodePort ?? listeners[0]?.targetGroup.healthCheck.port;
+  const ports = service.ports.map((port) => {
+    const sameNumber = (each: { port: number }): boolean => each.port === port.port;
+    const was = live?.ports.find(({ name }) => name === port.name) ?? live?.ports.find(sameNumber);
+    const nodePort = port.nodePort ?? was?.nodePort ?? listeners.find(sameNumber)?.targetGroup.port;
+    return { ...port, nodePort };
+  });
+  const kept = service.externalTrafficPolicy === 'Local' ? Number(checkPort) : 0;
   return {
     ...service,
-    healthCheckNodePort:
-      service.healthCheckNodePort ??
-      (local ? (live ? live.healthCheckNodePort : Number(checkPort) || undefined) : undefined),
-    ports: service.ports.map((port) => ({
-      ...port,
-      nodePort:
-        port.nodePort ??
-        (live
-          ? live.ports.find(({ name }) => name === port.name)?.nodePort
-          : listeners.find((listener) => listener.port === port.port)?.targetGroup.port),
-    })),
+    ports,
+    healthCheckNodePort: service.healthCheckNodePort ?? (kept || undefined),
   };
 }

@@ -3,23 +3,23 @@
 import { findInheritedRules } from '../aws/inherited.js';
 import { tagsDisagree } from '../aws/refusal.js';
 import { desiredOf } from '../lifecycle/desired.js';
-import { destinationOf } from '../lifecycle/destination.js';
+import { readableAt } from '../lifecycle/freshness.js';
 import { clusterHolds, gate, gateTeardown } from '../lifecycle/gate.js';
 import { servicePermissions } from '../lifecycle/permissions.js';
 import {
   editedStacks,
+  hasClients,
   isManaged,
   isRemoving,
   isRetained,
-  isServing,
   publishedStack,
   stackIn,
+  supersededStacks,
 } from '../lifecycle/phases.js';
 import { emptyReport, HOLDS, type Hold, type RunReport } from '../lifecycle/report.js';
-import { ownerOf, type Situation } from '../lifecycle/situation.js';
+import { ownerOf } from '../lifecycle/situation.js';
 import { lastingWarnings } from '../lifecycle/status.js';
 import { newStack, transition } from '../lifecycle/transitions.js';
-import type { ServiceSnapshot } from '../messages/snapshots.js';
 import { PROTECTION } from '../model/attributes.js';
 import { balancerOf } from '../model/balancer.js';
 import { describeDeferred } from '../model/deferred-changes.js';
@@ -34,10 +34,11 @@ import type { Desired, Step } from '../plan/steps.js';
 import { placedKey, wantedRules } from '../plan/target-rules.js';
 import { findAdoption, ignoredAdoption } from './adoption/begin.js';
 import { adoptionTags } from './adoption/tags.js';
-import { dryRun, type PreviewInput, recoverFromTags, withNodePorts } from './dry-run.js';
-import { type Context, contextOf } from './service/context.js';
+import type { Dry, PreviewInput } from './dry-run.js';
+import { dryRun, recoverFromTags, withNodePorts } from './dry-run.js';
 import { propose, protectionOnLeaving, takeBlueprint } from './service/desire.js';
-import { readStack } from './service/observe.js';
+import { noteDrift } from './service/execute.js';
+import { type Reads, readStack } from './service/observe.js';
 import { prepareTargets, reportTargets } from './service/targets.js';
 import { advance, checkSite, noteRetention } from './service/transition.js';
 
@@ -67,37 +68,32 @@ export interface Preview {
 }
 
 type Outcome = Omit<Preview, 'errors' | 'warnings'>;
-type Dry = Context & { backendId?: string; actual: Situation };
+type Read = Dry & Pick<Reads, 'comparisons'>;
 
 export async function previewService(input: PreviewInput): Promise<Preview> {
-  const { run, live } = await dryRun(input);
-  const actual = contextOf(run, run.record.service ?? input.service);
-  const may = servicePermissions(UNHINDERED, run.record, run.cluster);
+  const actual = await dryRun(input);
+  const { run, state } = actual;
   const report = emptyReport();
   const { errors, warnings } = report;
   if (!checkSite(actual, report)) return { errors, warnings, steps: [] };
   try {
-    const context = { ...(await readState({ ...actual, may }, report, input)), actual };
-    const current = stackIn(run.state, 'serving') ?? publishedStack(run.state);
+    const may = servicePermissions(UNHINDERED, run.record, run.cluster);
+    const trusted = input.ledger !== undefined && actual.may.trustLedger;
+    const context = await readState({ ...actual, may }, report, trusted);
+    const current = stackIn(state, 'serving') ?? publishedStack(state);
     const hostname = current?.view.loadBalancer?.hostname;
-    const outcome = context.leaving ? leave(context, report) : await serve(context, report, live);
-    warnings.push(...lastingWarnings(run.state), ...whyStepsWait(actual, report, outcome));
-    return { errors, warnings, hostname, replacement: undefined, ...outcome };
+    const outcome = context.leaving ? leave(context, report) : await serve(context, report);
+    warnings.push(...lastingWarnings(state), ...whyStepsWait(actual, report, outcome));
+    return { errors, warnings, hostname, ...outcome };
   } catch (error) {
     return { errors: [...errors, run.failed(error)], warnings, steps: [] };
   }
 }
 
-async function readState(
-  given: Context,
-  report: RunReport,
-  { ledger }: PreviewInput,
-): Promise<Context & { backendId?: string }> {
-  const shared = await given.run.scope.ledger.get('shared');
-  const backendId = shared?.state.resources.find(({ retired }) => !retired)?.id;
-  const context = ledger ? { ...given, backendId } : await recoverFromTags(given);
-  const { state } = context;
-  if (!ledger && state.adoption) {
+async function readState(given: Dry, report: RunReport, trusted: boolean): Promise<Read> {
+  const context = { ...(trusted ? given : await recoverFromTags(given)), comparisons: new Map() };
+  const { state, timings, now } = context;
+  if (!trusted && state.adoption && !state.adoption.heldBack) {
     state.adoption.heldBack = [];
     if (!context.policies.confirmAdoption) report.warnings.push(DEFERRED_UNKNOWN);
   }
@@ -105,25 +101,27 @@ async function readState(
   advance(context, report);
   for (const stack of state.stacks.filter(isManaged)) {
     if (stack.adopting) pretendTagged(context, stack);
-    else if (ledger) await readStack(context, report, stack, true);
+    else if (trusted && readableAt(stack, timings) <= now())
+      context.comparisons.set(stack, await readStack(context, report, stack, true));
     if (stack.disowned) report.errors.push(tagsDisagree(stack.disowned).problem);
   }
   return context;
 }
 
-function pretendTagged(context: Context, stack: Stack): void {
+function pretendTagged(context: Dry, stack: Stack): void {
   const from = context.state.adoption?.from ?? 'fairlead';
   for (const { subject, tags } of adoptionTags(stack, ownerOf(context, stack.life), from))
     Object.assign(subject.tags, tags);
 }
 
 function leave(context: Dry, report: RunReport): Outcome {
-  const steps = removals(context, report, protectionOnLeaving(context));
-  return { steps, retained: context.state.stacks.some(isRetained) };
+  const { stacks } = context.state;
+  const steps = removals(stacks.filter(isRemoving), report, protectionOnLeaving(context));
+  return { steps, retained: stacks.some(isRetained) };
 }
 
-function removals({ state }: Context, report: RunReport, protection?: string): Step[] {
-  return state.stacks.filter(isRemoving).flatMap((stack) => {
+function removals(stacks: Stack[], report: RunReport, protection?: string): Step[] {
+  return stacks.flatMap((stack) => {
     const { run } = gateTeardown(stack, planTeardown(stack.view, stack.resources), protection);
     const guarded = stack.view.loadBalancer?.attributes[PROTECTION] === 'true';
     if (guarded && run[0]?.do === 'deleteLoadBalancer') report.warnings.push(DELETION_PROTECTED);
@@ -131,34 +129,34 @@ function removals({ state }: Context, report: RunReport, protection?: string): S
   });
 }
 
-async function serve(given: Dry, report: RunReport, live?: ServiceSnapshot): Promise<Outcome> {
-  const { state } = given;
-  const adopted = await adopt(given, report, live);
+async function serve(given: Read, report: RunReport): Promise<Outcome> {
+  const { run, state } = given;
+  const adopted = await adopt(given, report);
   if (report.errors.length > 0) return { ...adopted, steps: [] };
-  const service = withNodePorts(given.service, live, stackIn(state, 'serving'));
-  const context = { ...given, service };
+  const context = { ...given, service: withNodePorts(given) };
   const { blueprint, protection } = await takeBlueprint(context, report, async () => true);
   if (adopted) adopted.adoption.heldBack = state.adoption?.heldBack?.map(describeDeferred) ?? [];
   if (!blueprint) return { ...adopted, steps: [] };
 
-  const { replacement, consented, exposure } = propose(context, blueprint);
+  const { replacement, consented, destination, exposure } = propose(context, blueprint);
   if (exposure) report.warnings.push(exposure);
   const targets = (await prepareTargets(context, report, blueprint))(blueprint);
-  reportTargets(context, report, targets);
-  const old = stackIn(state, 'serving');
-  const destination = destinationOf(state, replacement);
+  // The pods of a Service that has not been reported are unknown.
+  if (given.live || blueprint.spec.targetType !== 'ip') reportTargets(context, report, targets);
   transition(state, { on: 'admitted', blueprint, destination, access: targets.access });
-  const first = removals(context, report, protection);
   const stack = editedStacks(state).at(-1) ?? newStack(state.lives + 1, blueprint);
   if (blueprint.spec.host && !stack.view.loadBalancer)
     await readStack(context, report, stack, false);
 
-  const backendId = context.backendId ?? NEW_BACKEND;
+  const { resources = [] } = (await run.scope.ledger.get('shared'))?.state ?? {};
+  const backendId = given.backendId ?? resources.find(({ retired }) => !retired)?.id ?? NEW_BACKEND;
   const desired = desiredOf(context, stack, targets, { granted: targets.access.grants, backendId });
+  noteDrift(context, report, stack, desired, context.comparisons.get(stack));
   const plan = { steps: stepsToTheEnd(desired, stack), waitsForAws: false };
   const facts = { auditWaits: false, hasBackendGroup: true, unadmittedPorts: [] };
-  for (const hold of gate(context.actual, stack, plan, facts).held) report.holds.add(hold);
-  const last = old && replacement && isServing(old) ? planTeardown(old.view, old.resources) : [];
+  for (const hold of gate(context, stack, plan, facts).held) report.holds.add(hold);
+  const first = removals(state.stacks.filter(isRemoving), report, protection);
+  const last = removals(supersededStacks(state).filter(hasClients), report, protection);
   return {
     ...adopted,
     blueprint,
@@ -169,11 +167,10 @@ async function serve(given: Dry, report: RunReport, live?: ServiceSnapshot): Pro
 }
 
 async function adopt(
-  given: Context,
+  given: Dry,
   report: RunReport,
-  live?: ServiceSnapshot,
 ): Promise<Required<Pick<Preview, 'adoption' | 'hostname'>> | undefined> {
-  const { run, state, settings, policies } = given;
+  const { run, state, settings, policies, live } = given;
   const { errors, found } = await findAdoption(given);
   report.errors.push(...errors);
   report.warnings.push(...ignoredAdoption(given));
@@ -186,8 +183,7 @@ async function adopt(
   // Where no forwarder has reported yet, the Service is taken to be live, and not new.
   if (!run.cluster && adoption.from !== 'fairlead') adoption.heldBack = undefined;
   transition(state, { on: 'adopted', ...found });
-  const service = withNodePorts(given.service, live, stack);
-  const rules = await findInheritedRules(run.cloud, settings, stack.view, service);
+  const rules = await findInheritedRules(run.cloud, settings, stack.view, withNodePorts(given));
   pretendTagged(given, stack);
   const actions = [
     ...stack.resources.map(({ name }) => `tag ${name} as Fairlead's`),
@@ -219,7 +215,7 @@ function stepsToTheEnd(desired: Desired, { view, resources }: Stack): Step[] {
 }
 
 async function newRules(
-  { run, settings }: Context,
+  { run, settings }: Dry,
   access: RequiredAccess,
   backendId: string,
 ): Promise<string[]> {
@@ -233,11 +229,7 @@ async function newRules(
   );
 }
 
-function whyStepsWait(
-  { may }: Situation,
-  report: RunReport,
-  { steps, adoption }: Outcome,
-): Problem[] {
+function whyStepsWait({ may }: Dry, report: RunReport, { steps, adoption }: Outcome): Problem[] {
   const holds = [...report.holds, ...clusterHolds(may)];
   const reasons = LASTING.filter((hold) => holds.includes(hold)).map((hold) => HOLDS[hold]);
   if (reasons.length === 0 || (steps.length === 0 && !adoption)) return [];

@@ -37,31 +37,24 @@ function explain(error: unknown): never {
 }
 
 function verdictOf(service: ServiceSnapshot, settings: ClusterSettings, preview: Preview): Verdict {
-  const { blueprint, hostname, adoption, rules, errors, warnings } = preview;
+  const { blueprint, hostname, adoption, rules, retained, errors, warnings } = preview;
   const steps = preview.steps.map((step) => ({
     action: step.do,
     description: describeStep(step),
     disruptive: isDisruptive(step),
   }));
-  if (errors.length > 0)
-    return { row: matchProfile(service, settings), hostname, adoption, errors, warnings };
-  if (!blueprint) {
-    const verdict = unclaimed(service, settings);
-    if (steps.length === 0 && !preview.retained) return verdict;
-    const note = preview.retained ? `${verdict.note} Its load balancer is retained.` : verdict.note;
-    return { ...verdict, hostname, steps, note, warnings: [...verdict.warnings, ...warnings] };
+  const found = { hostname, adoption, errors, warnings };
+  if (errors.length > 0) return { row: matchProfile(service, settings), ...found };
+  if (blueprint) {
+    const { spec, placement } = blueprint;
+    warnings.push(...replacementWarning(preview));
+    return { row: spec.row, loadBalancer: spec, placement, steps, rules, ...found };
   }
-  return {
-    row: blueprint.spec.row,
-    hostname,
-    loadBalancer: blueprint.spec,
-    placement: blueprint.placement,
-    steps,
-    adoption,
-    rules,
-    errors,
-    warnings: [...warnings, ...replacementWarning(preview)],
-  };
+  const verdict = unclaimed(service, settings);
+  const why = service.deleting ? 'It is being deleted.' : verdict.note;
+  const note = retained ? `${why} Its load balancer is retained.` : why;
+  if (steps.length === 0 && !retained) return { ...verdict, note };
+  return { ...found, steps, note, warnings: [...verdict.warnings, ...warnings] };
 }
 
 function replacementWarning({ replacement, hostname }: Preview): Problem[] {
