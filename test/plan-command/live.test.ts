@@ -12,6 +12,7 @@ import { tapped } from '../../lib/local/tap.js';
 import { folderOf, plan } from './run.js';
 
 const WAIT = { timeout: 60_000, interval: 50 };
+const PREFIX = 'service.beta.kubernetes.io/aws-load-balancer-';
 const served = { settings: SAMPLE_CLUSTER };
 const { model, mirror } = embeddedAws(served, 1000);
 const cluster = new MemoryCluster();
@@ -108,10 +109,68 @@ it.each([true, false])(
 );
 
 it('says that a replacement waits for consent', async () => {
-  const annotation = 'service.beta.kubernetes.io/aws-load-balancer-scheme: internal';
+  const annotation = `${PREFIX}scheme: internal`;
   const { output } = await planLive(manifest({ annotation }));
   expect(output).toMatch(/! delete load balancer \S+ \(disruptive\)/);
   expect(output).toContain(`wait until fairlead.dev/allow-replacement is "${hostnameOf('web')}"`);
+});
+
+const reasonOf = (name) => cluster.get('Service', name).status?.conditions?.[0]?.reason;
+
+/** Checks both forms of output, and then that the reconciler gives the same reason. */
+async function expectRefused(options, reason, text) {
+  const { code, output } = await planLive(manifest(options));
+  expect(code).toBe(1);
+  expect(output).toMatch(/: refused\n/);
+  expect(output).toContain(text);
+  expect(output).not.toContain('create load balancer');
+  const { report } = await planLive(manifest(options), { json: true });
+  expect(report.services).toMatchObject([{ outcome: 'refused', errors: [{ reason }] }]);
+  cluster.apply(parse(manifest(options)));
+  await vi.waitFor(() => expect(reasonOf(options.name)).toBe(reason), WAIT);
+}
+
+it("refuses a Service that shows another controller's hostname", async () => {
+  const hostname = 'a1b2c3-0123456789abcdef.elb.us-east-1.amazonaws.com';
+  cluster.apply(parse(manifest({ name: 'old' })));
+  cluster.patch('Service', 'old', { status: { loadBalancer: { ingress: [{ hostname }] } } });
+  await vi.waitFor(() => expect(reasonOf('old')).toBeDefined(), WAIT);
+  const text = `error: The Service already shows ${hostname}`;
+  await expectRefused({ name: 'old' }, 'ServedByAnotherController', text);
+});
+
+it('refuses a name that another NLB has', async () => {
+  const Subnets = model.listing().loadBalancers[0].AvailabilityZones.map((each) => each.SubnetId);
+  model.call('elb', 'CreateLoadBalancer', { Name: 'theirs', Type: 'network', Subnets });
+  const options = { name: 'named', annotation: `${PREFIX}name: theirs` };
+  await expectRefused(options, 'NameTaken', 'error: The name theirs is taken');
+});
+
+it('says that a standing "true" is no consent to an outage', async () => {
+  const standing = `${PREFIX}name: fixed\n    fairlead.dev/allow-replacement: "true"`;
+  await serve({ name: 'fixed', port: 80, annotation: standing });
+  const edit = manifest({
+    name: 'fixed',
+    annotation: `${standing}\n    ${PREFIX}scheme: internal`,
+  });
+  const { code, output } = await planLive(edit);
+  expect(code).toBe(0);
+  expect(output).toContain(
+    'There will be an outage, since both load balancers need the name fixed',
+  );
+  expect(output).toContain(`wait until fairlead.dev/allow-replacement is "${hostnameOf('fixed')}"`);
+  cluster.apply(parse(edit));
+  await vi.waitFor(() => expect(reasonOf('fixed')).toBe('ReplacementNeedsConsent'), WAIT);
+});
+
+it('says that a Service is being deleted', async () => {
+  const deleted = manifest().replace(
+    'metadata:',
+    '$&\n  deletionTimestamp: "2025-01-01T00:00:00Z"',
+  );
+  const { code, output } = await planLive(deleted);
+  expect(code).toBe(0);
+  expect(output).toMatch(/: planned\n {2}It is being deleted\.\n[^!]*! delete load balancer/);
 });
 
 it('shows the teardown for another type, unless the load balancer is retained', async () => {
@@ -121,7 +180,7 @@ it('shows the teardown for another type, unless the load balancer is retained', 
 });
 
 it('refuses an ID that AWS does not know, at its line', async () => {
-  const annotation = 'service.beta.kubernetes.io/aws-load-balancer-subnets: subnet-0123';
+  const annotation = `${PREFIX}subnets: subnet-0123`;
   const { code, output } = await planLive(manifest({ annotation }));
   expect(code).toBe(1);
   expect(output).toMatch(/in.yaml:8: error: .* has no subnet/);
