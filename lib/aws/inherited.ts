@@ -1,5 +1,4 @@
 /** What cloud-provider-aws, the in-tree provider or the AWS Load Balancer Controller made for a Service. */
-
 import { UpdateSecurityGroupRuleDescriptionsIngressCommand } from '@aws-sdk/client-ec2';
 import type { ClusterSettings } from '../config/settings.js';
 import type { ServiceSnapshot } from '../messages/snapshots.js';

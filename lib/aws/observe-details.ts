@@ -1,5 +1,4 @@
 /** The reads that cost a call for each resource. Only settings that Fairlead has set are read. */
-
 import {
   type Managed,
   type Observed,

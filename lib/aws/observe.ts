@@ -1,5 +1,4 @@
 /** Reads a stack back from AWS. Each resource is looked up by its own recorded name. */
-
 import { nameInArn } from '../model/names.js';
 import type { Observed } from '../model/observed.js';
 import type { Resource, Stack } from '../model/records.js';

@@ -1,5 +1,4 @@
 /** A run on a copy of a Service's record, whose writes to the ledger and the queues go nowhere. */
-
 import type { Cloud } from '../aws/cloud.js';
 import { Refusal } from '../aws/refusal.js';
 import { findTaggedResources } from '../aws/tagged.js';

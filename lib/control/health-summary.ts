@@ -1,5 +1,4 @@
 /** What the alarms need to know of a cluster's Services, so that the sweep need not read them all. */
-
 import { isRemoving } from '../lifecycle/phases.js';
 import { hashOf } from '../messages/hash.js';
 import { NOT_HEALTHY, PROGRESS_REASONS } from '../model/conditions.js';

@@ -1,5 +1,4 @@
 /** Looks up each node's instance once, for all of a cluster's Services, and tells them. */
-
 import { readInstances } from '../aws/instances.js';
 import { markDue } from '../ledger/leases.js';
 import { KEEP } from '../ledger/ledger.js';

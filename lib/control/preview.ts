@@ -1,5 +1,4 @@
 /** What a reconcile would do with a Service: its own stages up to the first write, on a copy. */
-
 import { findInheritedRules } from '../aws/inherited.js';
 import { tagsDisagree } from '../aws/refusal.js';
 import { desiredOf } from '../lifecycle/desired.js';
@@ -34,8 +33,7 @@ import type { Desired, Step } from '../plan/steps.js';
 import { placedKey, wantedRules } from '../plan/target-rules.js';
 import { findAdoption, ignoredAdoption } from './adoption/begin.js';
 import { adoptionTags } from './adoption/tags.js';
-import type { Dry, PreviewInput } from './dry-run.js';
-import { dryRun, recoverFromTags, withNodePorts } from './dry-run.js';
+import { type Dry, dryRun, type PreviewInput, recoverFromTags, withNodePorts } from './dry-run.js';
 import { propose, protectionOnLeaving, takeBlueprint } from './service/desire.js';
 import { noteDrift } from './service/execute.js';
 import { type Reads, readStack } from './service/observe.js';

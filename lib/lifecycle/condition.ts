@@ -1,5 +1,4 @@
 /** The `LoadBalancerReady` condition. */
-
 import { FINALIZER } from '../messages/names.js';
 import type { Condition } from '../messages/replies.js';
 import { isActive } from '../model/balancer.js';

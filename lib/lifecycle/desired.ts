@@ -1,5 +1,4 @@
 /** What a stack should be just now: its blueprint, with the targets that its claim lets in. */
-
 import { rulesFor, stillAllowed } from '../model/access.js';
 import { frontendGroupName } from '../model/names.js';
 import { type Observed, type Target, targetKey, without } from '../model/observed.js';

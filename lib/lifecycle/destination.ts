@@ -1,5 +1,4 @@
 /** Whether a wanted blueprint is an edit or a replacement, and whether it may go ahead. */
-
 import { parseRule, trafficRanges } from '../model/access.js';
 import { mayHaveBalancer } from '../model/balancer.js';
 import { cidrContains } from '../model/cidr.js';

@@ -2,7 +2,6 @@
  * The only writer of `unsure` and `drifted`. Changes are planned against what the ledger remembers
  * of AWS, so they cost no reads. A stack is read in an audit or when that memory may be stale.
  */
-
 import type { Timings } from '../config/timings.js';
 import type { Stack } from '../model/records.js';
 import { isRemoving } from './phases.js';

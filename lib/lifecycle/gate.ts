@@ -1,5 +1,4 @@
 /** A plan and permissions become the steps to run now, and a named reason for whatever waits. */
-
 import { usesBackend } from '../model/access.js';
 import { PROTECTION } from '../model/attributes.js';
 import { balancerOf } from '../model/balancer.js';

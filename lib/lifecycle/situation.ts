@@ -1,5 +1,4 @@
 /** All that the lifecycle's questions may look at. It is fixed when a run starts, but for `state`. */
-
 import type { ClusterSettings } from '../config/settings.js';
 import type { Timings } from '../config/timings.js';
 import type { ServiceSnapshot } from '../messages/snapshots.js';

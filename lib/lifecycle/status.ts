@@ -1,5 +1,4 @@
 /** State and problems become what the Service shows. Nothing here writes. */
-
 import { FINALIZER, LBC_FINALIZER, PROVIDER_FINALIZER } from '../messages/names.js';
 import type { ServiceReply } from '../messages/replies.js';
 import { mayHaveBalancer } from '../model/balancer.js';

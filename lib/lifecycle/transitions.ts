@@ -2,6 +2,7 @@
 
 import type { ServiceEvent } from '../messages/replies.js';
 import { joinAccess, NO_ACCESS } from '../model/access.js';
+import { balancerOf } from '../model/balancer.js';
 import { nothingObserved, sortedSet, without } from '../model/observed.js';
 import type { Adoption, RequiredAccess, ServiceState, Stack } from '../model/records.js';
 import type { Blueprint, Policies } from '../model/spec.js';
@@ -166,16 +167,21 @@ function leave(state: ServiceState, policy: Policies['deletion'], gone: boolean)
   state.pending = undefined;
   state.row = undefined;
   if (!newlyKept) return [];
-  const message = `${kept.view.loadBalancer?.name} is retained with its targets, whose ports and addresses Kubernetes may give to another workload. Adopt it soon, or delete it with: fairlead leaks`;
+  const balancer = balancerOf(kept);
+  const [what, remedy] =
+    balancer?.kind === 'shared'
+      ? [`The Service's part of ${balancer.name}`, 'Its listeners cannot be adopted. Delete them']
+      : [kept.view.loadBalancer?.name, 'Adopt it soon, or delete it'];
+  const message = `${what} is retained with its targets, whose ports and addresses Kubernetes may give to another workload. ${remedy} with: fairlead leaks`;
   return [{ type: 'Warning', reason: 'Retained', message }];
 }
 
 /** Every load balancer that serves stays as it is, and is Fairlead's concern no more. */
 function release(state: ServiceState): Notice[] {
   state.pending = undefined;
-  return state.stacks
-    .filter((stack) => !isRemoving(stack))
-    .flatMap((stack) => set(stack, { phase: stack.view.loadBalancer ? 'retained' : 'removing' }));
+  for (const stack of state.stacks.filter((each) => !isRemoving(each)))
+    set(stack, { phase: balancerOf(stack) && stack.view.loadBalancer ? 'retained' : 'removing' });
+  return [];
 }
 
 /** A Service that wants a load balancer again gets its old one back, if that still exists. */

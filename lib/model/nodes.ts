@@ -1,5 +1,4 @@
 /** Which nodes are targets. The rules are the same in every defaults profile. */
-
 import type { ClusterSettings } from '../config/settings.js';
 import type { NodeSnapshot } from '../messages/snapshots.js';
 import type { InstanceFacts, NodeInstance } from './records.js';

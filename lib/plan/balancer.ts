@@ -1,5 +1,4 @@
 /** The load balancer itself: security groups, subnets, addressing and capacity. */
-
 import { usesBackend } from '../model/access.js';
 import {
   type Observed,

@@ -1,5 +1,4 @@
 /** A Classic ELB's own steps. Its security group, claims and deletion are planned as an NLB's are. */
-
 import { sameValue } from '../messages/hash.js';
 import { type Observed, type ObservedClassic, subnetKey, without } from '../model/observed.js';
 import { DEFAULT_POLICY } from '../model/spec/tls.js';

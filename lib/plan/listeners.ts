@@ -1,5 +1,4 @@
 /** Listeners, and the target groups behind them. */
-
 import { sameValue } from '../messages/hash.js';
 import { STICKINESS } from '../model/attributes.js';
 import { targetGroupName } from '../model/names.js';

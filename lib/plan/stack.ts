@@ -1,5 +1,4 @@
 /** Orders the steps so that traffic allowed both before and after a change flows after each one. */
-
 import { loadBalancerName } from '../model/names.js';
 import { listeningPorts, type Observed, ruleKey, without } from '../model/observed.js';
 import type { Resource } from '../model/records.js';

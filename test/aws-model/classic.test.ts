@@ -1,9 +1,9 @@
 import * as sdk from '@aws-sdk/client-elastic-load-balancing';
 import { expect, onTestFinished, test } from 'vitest';
-import { classic as operations } from '../../lib/local/aws/classic/index.js';
+import * as operations from '../../lib/local/aws/classic/index.js';
 import { REALISTIC_DELAYS, serveAwsModel } from '../../lib/local/aws/index.js';
 import { classicWorld, instances, LoadBalancerName, listener } from './classic-world.js';
-import { outcome, permission } from './world.js';
+import { actionsIn, outcome, permission } from './world.js';
 
 const COMMANDS = new Map(Object.entries(sdk));
 const INVALID = 'ValidationError';
@@ -243,7 +243,7 @@ test('the wire and the direct client give the same results and errors', async ()
 
   expect(await scenario(direct, direct.cloud.classic)).toEqual(overWire);
   const succeeded = new Set(overWire.filter(({ output }) => output).map(({ action }) => action));
-  expect(Object.keys(operations).filter((action) => !succeeded.has(action))).toEqual([]);
+  expect(actionsIn(operations).filter((action) => !succeeded.has(action))).toEqual([]);
   expect(overWire.map(({ error }) => error).filter(Boolean)).toEqual([
     ['DuplicateAccessPointNameException', 'DuplicateLoadBalancerName', 400],
     ['AccessPointNotFoundException', 'LoadBalancerNotFound', 400],

@@ -4,10 +4,10 @@ import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import * as tagging from '@aws-sdk/client-resource-groups-tagging-api';
 import { AssumeRoleCommand, GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
 import { expect, onTestFinished, test } from 'vitest';
-import { ec2 as ec2Operations } from '../../lib/local/aws/ec2/index.js';
-import { elb as elbOperations } from '../../lib/local/aws/elb/index.js';
+import * as ec2Operations from '../../lib/local/aws/ec2/index.js';
+import * as elbOperations from '../../lib/local/aws/elb/index.js';
 import { AwsModel, serveAwsModel } from '../../lib/local/aws/index.js';
-import { createWorld, forward, permission } from './world.js';
+import { actionsIn, createWorld, forward, permission } from './world.js';
 
 const SDKS = { acm, ec2, elb, tagging };
 
@@ -115,7 +115,7 @@ async function scenario({ model, vpc }, cloud) {
   })) {
     await lb(action, input);
   }
-  for (const action of Object.keys(ec2Operations)) {
+  for (const action of actionsIn(ec2Operations)) {
     if (action.startsWith('Describe')) await net(action, { Filters: [] });
   }
   await net('DescribeSubnets', { Filters: [{ Name: 'tag:Name', Values: ['p*'] }], MaxResults: 5 });
@@ -163,7 +163,7 @@ test('the wire and the direct clients give the same results and errors', async (
 
   expect(await scenario(direct, direct.cloud)).toEqual(overWire);
   const succeeded = new Set(overWire.filter(({ output }) => output).map(({ action }) => action));
-  const operations = Object.keys({ ...elbOperations, ...ec2Operations });
+  const operations = actionsIn({ ...elbOperations, ...ec2Operations });
   expect(operations.filter((action) => !succeeded.has(action))).toEqual([]);
   const errors = overWire.flatMap(({ error }) => error ?? []);
   expect(errors.map(({ name, Code, status }) => [name, Code, status])).toEqual([

@@ -85,3 +85,6 @@ export function createWorld(options = {}) {
       ),
   };
 }
+
+/** A service's module exports helpers too. */
+export const actionsIn = (module) => Object.keys(module).filter((name) => /^[A-Z][a-z]/.test(name));

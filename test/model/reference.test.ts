@@ -1,9 +1,16 @@
 import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
-import { annotationReference } from '../../lib/model/annotations/reference.js';
+import { withGeneratedTables } from '../../lib/model/annotations/reference.js';
+
+const page = readFileSync(new URL('../../docs/annotations.md', import.meta.url), 'utf8');
 
 it('keeps docs/annotations.md in step with the table', async () => {
-  // A missing file would be written, not missed.
-  expect(readFileSync(new URL('../../docs/annotations.md', import.meta.url))).toBeDefined();
-  await expect(annotationReference()).toMatchFileSnapshot('../../docs/annotations.md');
+  const emptied = page.replace(/(<!-- generated: .* -->\n\n)(\|.*\n)+/g, '$1');
+  expect(emptied.length).toBeLessThan(page.length / 2);
+  await expect(withGeneratedTables(emptied)).toMatchFileSnapshot('../../docs/annotations.md');
+});
+
+it('refuses a page that has no place for a table', () => {
+  const lacking = page.replace('<!-- generated: shared -->', '');
+  expect(() => withGeneratedTables(lacking)).toThrow('generated: shared');
 });

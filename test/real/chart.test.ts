@@ -3,7 +3,6 @@ import { dirname, join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { installScript } from '../../lib/cli/install/script.js';
-import { CLUSTER_RULES, leaseRules } from '../../lib/forwarder/rbac.js';
 import { decodeMessage } from '../../lib/messages/codec.js';
 import { reportSchema } from '../../lib/messages/reports.js';
 import { folderWith, load, ONE_CLUSTER } from '../config/files.js';
@@ -15,6 +14,7 @@ import { serveIdentity } from './rig/identity.js';
 import { runPod } from './rig/kubelet.js';
 import { Kubernetes } from './rig/kubernetes.js';
 import { findPrograms } from './rig/programs.js';
+import { CLUSTER_RULES, leaseRules } from './rig/rbac.js';
 
 const programs = findPrograms(['etcd', 'kubeApiserver', 'helm']);
 const CHART = 'infra/forwarder/chart';

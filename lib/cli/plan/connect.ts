@@ -1,5 +1,4 @@
 /** Reaches AWS as the person who runs the command: the cluster's role trusts only the Lambdas. */
-
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { GetCallerIdentityCommand, STSClient } from '@aws-sdk/client-sts';
 import { fromNodeProviderChain } from '@aws-sdk/credential-providers';

@@ -1,5 +1,4 @@
 /** From the ledger alone, so it is quick and needs no access to the clusters' accounts. */
-
 import pLimit from 'p-limit';
 import type { Scope } from '../../control/runtime/scope.js';
 import { recordedLeaks } from '../common/leaks.js';

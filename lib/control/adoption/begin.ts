@@ -1,5 +1,4 @@
 /** Begins to take a load balancer over. It goes on record first, and is then tagged. */
-
 import { forbiddenWrites } from '../../lifecycle/permissions.js';
 import { stackIn } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';

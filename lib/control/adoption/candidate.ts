@@ -1,5 +1,4 @@
 /** Finds the load balancer that a Service asks to adopt, and checks that it may. It writes nothing. */
-
 import {
   type ExistingBalancer,
   findParts,

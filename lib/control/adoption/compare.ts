@@ -1,5 +1,4 @@
 /** Where an adopted load balancer differs from what its Service asks. It writes nothing to AWS. */
-
 import { readAttributes } from '../../aws/attributes.js';
 import { readClassicAttributes } from '../../aws/classic/read.js';
 import type { Cloud } from '../../aws/cloud.js';

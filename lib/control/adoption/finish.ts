@@ -1,5 +1,4 @@
 /** Tags a load balancer that is on record as being adopted. From then on it is like any other. */
-
 import { writeTags } from '../../aws/apply/settings.js';
 import { tagClassic } from '../../aws/classic/apply.js';
 import { errorKind, outcomeUnknown } from '../../aws/errors.js';

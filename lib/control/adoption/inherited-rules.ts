@@ -1,5 +1,4 @@
 /** The rules that a load balancer's earlier owner made for it: recorded at the adoption, and released later. */
-
 import { unless } from '../../aws/errors.js';
 import { findInheritedRules, revokeInherited, takeOverRule } from '../../aws/inherited.js';
 import { readableAt } from '../../lifecycle/freshness.js';

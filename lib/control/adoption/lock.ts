@@ -1,5 +1,4 @@
 /** Of several Services that want one load balancer, a single conditional write picks one. */
-
 import { markDue } from '../../ledger/leases.js';
 import { KEEP } from '../../ledger/ledger.js';
 import { freeStack } from '../../lifecycle/phases.js';

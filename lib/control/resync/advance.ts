@@ -3,7 +3,6 @@
  * every snapshot again; what bears this deployment's tags is handed to its Service's record; each
  * Service records it and claims for it; and only then may anything be removed again.
  */
-
 import { findTaggedResources, findTaggedRules } from '../../aws/tagged.js';
 import { markDue } from '../../ledger/leases.js';
 import { KEEP } from '../../ledger/ledger.js';

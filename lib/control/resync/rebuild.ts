@@ -1,5 +1,4 @@
 /** Stacks made again from the resources that bear a Service's tags. */
-
 import { readListeners } from '../../aws/elb-reads.js';
 import { unless } from '../../aws/errors.js';
 import { findParts, readExisting } from '../../aws/inherited.js';

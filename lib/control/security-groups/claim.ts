@@ -1,5 +1,4 @@
 /** A Service's side of its claim on the backend security group and on its targets' rules. */
-
 import { dropClaim, isAnswered, stateClaim } from '../../ledger/claims.js';
 import type { Granted } from '../../lifecycle/desired.js';
 import type { RunReport } from '../../lifecycle/report.js';

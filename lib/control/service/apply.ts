@@ -1,5 +1,4 @@
 /** Later steps do not depend on these, so one that fails holds nothing else up. */
-
 import { type Applier, ensureOwned } from '../../aws/apply/context.js';
 import { applyStep } from '../../aws/apply/step.js';
 import { errorKind, isLag, outcomeUnknown } from '../../aws/errors.js';

@@ -1,5 +1,4 @@
 /** Claims the access that the targets require. A stack gets a new blueprint only once that is granted. */
-
 import { covers } from '../../lifecycle/desired.js';
 import { forbiddenWrites } from '../../lifecycle/permissions.js';
 import { isLive, isRemoving, stackIn } from '../../lifecycle/phases.js';

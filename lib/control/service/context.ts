@@ -1,5 +1,4 @@
 /** What every stage is given. Stages change `state` and AWS, and never the context itself. */
-
 import type { Observer } from '../../aws/observe.js';
 import { servicePermissions } from '../../lifecycle/permissions.js';
 import { isLeaving } from '../../lifecycle/phases.js';

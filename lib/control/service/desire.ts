@@ -1,5 +1,4 @@
 /** Works out what the Service asks for now, and which stack is to get it. */
-
 import type { Proposal } from '../../lifecycle/destination.js';
 import { destinationOf, exposureBy, proposalFor } from '../../lifecycle/destination.js';
 import { forbiddenWrites } from '../../lifecycle/permissions.js';

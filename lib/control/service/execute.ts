@@ -1,5 +1,4 @@
 /** Plans each stack, and takes the steps that the gate lets through. */
-
 import { tagsDisagree } from '../../aws/refusal.js';
 import {
   type Comparison,

@@ -1,5 +1,4 @@
 /** What waits for healthy targets: readiness gates, a listener's move to a standby group, and the switch to a replacement. */
-
 import { hasInstanceInService } from '../../aws/classic/read.js';
 import { readTargetHealth, type TargetHealth } from '../../aws/elb-reads.js';
 import { editedStacks, hasClients, stackIn } from '../../lifecycle/phases.js';

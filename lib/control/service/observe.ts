@@ -1,5 +1,4 @@
 /** Reads stacks from AWS where that is due, and never so soon after a write that AWS could hide it. */
-
 import { readLoadBalancer } from '../../aws/elb-reads.js';
 import { observeStack } from '../../aws/observe.js';
 import { nameTaken } from '../../aws/refusal.js';

@@ -1,5 +1,4 @@
 /** A Service's pods: what their gates mean, and where their addresses live. */
-
 import { readAddresses } from '../../aws/instances.js';
 import { isLive } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';

@@ -3,7 +3,6 @@
  * throttles some. From then on each call of that bucket books a slot, at just under the refill
  * rate, until the queue has been empty for a minute. A change of pods never waits.
  */
-
 import { KEEP } from '../../ledger/ledger.js';
 import { changesTargets, type Gated } from '../../lifecycle/gate.js';
 import { isRemoving } from '../../lifecycle/phases.js';

@@ -1,5 +1,4 @@
 /** One reconcile of one Service, as its list of stages. */
-
 import { emptyReport, type RunReport } from '../../lifecycle/report.js';
 import { holdsAnything, type ServiceRecord, type ServiceState } from '../../model/records.js';
 import { resumeAdoption } from '../adoption/finish.js';

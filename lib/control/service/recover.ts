@@ -1,5 +1,4 @@
 /** A Service's part of a resync: it puts what bears its tags back on record, and claims for it. */
-
 import type { RunReport } from '../../lifecycle/report.js';
 import { transition } from '../../lifecycle/transitions.js';
 import { canonicalJson } from '../../messages/hash.js';

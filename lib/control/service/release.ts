@@ -1,5 +1,4 @@
 /** Gives up what the stacks no longer need: rules, an earlier owner's leavings, ports, records. */
-
 import { isRemoving, owesEarlierOwner } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';
 import type { Stack } from '../../model/records.js';

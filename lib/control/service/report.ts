@@ -1,5 +1,4 @@
 /** The last stage, which runs whatever became of the others: when to come back, and the reply. */
-
 import { clip } from '../../lifecycle/condition.js';
 import { hasOpenIntent, readableAt } from '../../lifecycle/freshness.js';
 import { isManaged, isProvisioning, isWanted, owesEarlierOwner } from '../../lifecycle/phases.js';

@@ -1,5 +1,4 @@
 /** Deletes what the stack has on record. Its claim is released once its load balancer is gone. */
-
 import { tagsDisagree } from '../../aws/refusal.js';
 import { gateTeardown, teardownHolds } from '../../lifecycle/gate.js';
 import { forbiddenWrites } from '../../lifecycle/permissions.js';

@@ -1,5 +1,4 @@
 /** Moves stacks between phases, for reasons that need no look at AWS. */
-
 import { isOutgoing, stackIn } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';
 import { courseOf } from '../../lifecycle/situation.js';

@@ -1,5 +1,4 @@
 /** Ports of a shared NLB are claimed in the ledger, across clusters, before any listener is made. */
-
 import { readListeners } from '../../aws/elb-reads.js';
 import { Refusal } from '../../aws/refusal.js';
 import { DELETE, KEEP } from '../../ledger/ledger.js';

@@ -1,5 +1,4 @@
 /** The type of each action that the model implements, derived from the SDK's command of that name. */
-
 import type * as ec2 from '@aws-sdk/client-ec2';
 import type * as classic from '@aws-sdk/client-elastic-load-balancing';
 import type * as elb from '@aws-sdk/client-elastic-load-balancing-v2';

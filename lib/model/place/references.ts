@@ -1,5 +1,4 @@
 /** The security groups, prefix lists, certificates and VPC blocks that a spec refers to. */
-
 import { sameValue } from '../../messages/hash.js';
 import { userGroups } from '../access.js';
 import { CLASSIC, LISTENERS, SECURITY } from '../annotations/table.js';

@@ -1,5 +1,4 @@
 /** A Classic ELB, as cloud-provider-aws would make it. */
-
 import { ALIBABA, CLASSIC, GENERAL, LISTENERS, SECURITY, TARGETS } from '../annotations/table.js';
 import { CLASSIC_KEYS } from '../attributes.js';
 import { quote } from '../findings.js';

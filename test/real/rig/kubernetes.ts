@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { ApiClient } from '../../../lib/forwarder/kubernetes/api-client.js';
 import { hasStatus } from '../../../lib/forwarder/ports.js';
-import { CLUSTER_RULES, leaseRules } from '../../../lib/forwarder/rbac.js';
 import { DEFAULT_LEASE } from '../../../lib/forwarder/run.js';
 import { Child, DUMMY_AWS, freePorts } from './child.js';
 import type { Programs } from './programs.js';
+import { CLUSTER_RULES, leaseRules } from './rbac.js';
 
 const FORWARDER = fileURLToPath(new URL('../../../dist/lib/forwarder/main.js', import.meta.url));
 const RBAC = 'rbac.authorization.k8s.io/v1';

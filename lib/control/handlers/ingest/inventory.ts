@@ -1,5 +1,4 @@
 /** The inventory heals every lost message, in either direction, and is the only proof of absence. */
-
 import { markDue } from '../../../ledger/leases.js';
 import { KEEP } from '../../../ledger/ledger.js';
 import { isWanted } from '../../../lifecycle/phases.js';

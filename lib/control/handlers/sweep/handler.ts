@@ -1,5 +1,4 @@
 /** On a schedule: the safety net under every queued key, and the source of audits. */
-
 import { GAUGES, type Gauge } from '../../../config/metrics.js';
 import type { Waking } from '../../../ledger/ledger.js';
 import { chunks } from '../../../messages/chunks.js';
