@@ -89,7 +89,7 @@ export async function recoverFromTags(context: Dry): Promise<Dry> {
   const uid = live || uids.includes(service.uid) ? service.uid : (uids[0] ?? service.uid);
   const found = { ...context, service: { ...service, uid } };
   const own = named.filter(({ tags }) => tags[TAG.serviceUid] === uid);
-  await rebuildStacks(found, own, { backendIds, rules: [] });
+  await rebuildStacks(found, own, backendIds);
   // Drift cannot be told from the edit, which a paused repair does not stop.
   for (const stack of state.stacks) markUndrifted(stack);
   const attached = state.stacks.flatMap(({ view }) => view.loadBalancer?.securityGroups ?? []);

@@ -24,10 +24,8 @@ export interface Proposal {
 }
 
 export function proposalFor(situation: Situation, wanted: Blueprint): Proposal {
-  const [serving, incoming] = [
-    stackIn(situation.state, 'serving'),
-    stackIn(situation.state, 'incoming'),
-  ];
+  const serving = stackIn(situation.state, 'serving');
+  const incoming = stackIn(situation.state, 'incoming');
   const replacement = serving && replacementOf(comparableTo(serving, wanted), wanted);
   if (!replacement) return { consented: true, dropped: incoming };
   const consent = consentTo(situation, serving, replacement);

@@ -39,15 +39,7 @@ export function eventsOfReplying(situation: Situation): LifecycleEvent[] {
 }
 
 /** `interrupted`: something went wrong, so the run has not seen everything. */
-export function statusOf(
-  situation: Situation,
-  report: RunReport,
-  interrupted: boolean,
-): Shown & Inherited {
-  return { ...shownBy(situation, report, interrupted), ...inheritedBy(situation) };
-}
-
-function shownBy(situation: Situation, report: RunReport, interrupted: boolean): Shown {
+export function statusOf(situation: Situation, report: RunReport, interrupted: boolean): Shown {
   const { state, may } = situation;
   if (!may.trustLedger) return whileResyncing(situation);
   if (!may.manage) return NOTHING;
@@ -109,7 +101,7 @@ function hostnameOf(situation: Situation): string | null | undefined {
  * The AWS Load Balancer Controller deletes the load balancer of a Service that bears its finalizer
  * and is no longer its own. A running cloud-provider-aws would only put its finalizer back.
  */
-function inheritedBy(situation: Situation): Inherited {
+export function inheritedBy(situation: Situation): Inherited {
   const { state, leaving, may } = situation;
   const final = may.manage && !state.stacks.some((stack) => isAbandonable(situation, stack));
   const adoption = final ? state.adoption : undefined;

@@ -1,5 +1,4 @@
 /** The only writer of a stack's `phase`, `published`, `blocked`, `takenBy` and `removeAt`. */
-
 import type { ServiceEvent } from '../messages/replies.js';
 import { joinAccess, NO_ACCESS } from '../model/access.js';
 import { balancerOf } from '../model/balancer.js';
@@ -27,9 +26,11 @@ export type Destination =
   /** The two cannot exist at once. */
   | { afterRemoving: Stack };
 
+type Admission = { blueprint: Blueprint; destination: Destination; access: RequiredAccess };
+
 /** `shown` holds the hostnames in the Service's status. */
 export type LifecycleEvent =
-  | { on: 'admitted'; blueprint: Blueprint; destination: Destination; access: RequiredAccess }
+  | ({ on: 'admitted' } & Admission)
   | { on: 'adopted'; stack: Stack; adoption: Adoption }
   | { on: 'replacementHealthy'; stack: Stack; dnsWaitMinutes: number }
   | { on: 'successorShown'; stack: Stack; removeAt: number }
@@ -54,7 +55,7 @@ export function newStack(life: number, blueprint: Blueprint): Stack {
 export function transition(state: ServiceState, event: LifecycleEvent): Notice[] {
   switch (event.on) {
     case 'admitted':
-      return admit(state, event.blueprint, event.destination, event.access);
+      return admit(state, event);
     case 'adopted':
       return adopt(state, event.stack, event.adoption);
     case 'adoptionAbandoned':
@@ -104,12 +105,7 @@ function add(state: ServiceState, stack: Stack, phase: Stack['phase']): Stack {
   return stack;
 }
 
-function admit(
-  state: ServiceState,
-  blueprint: Blueprint,
-  destination: Destination,
-  access: RequiredAccess,
-): Notice[] {
+function admit(state: ServiceState, { blueprint, destination, access }: Admission): Notice[] {
   if ('afterRemoving' in destination) return set(destination.afterRemoving, { phase: 'removing' });
   const stack =
     'into' in destination

@@ -67,12 +67,11 @@ export async function findCandidate(
     TAG.deployment in tags
       ? await retained(context, existing)
       : await inherited(context, existing, madeFor);
-  const known = { resources: origin.resources, view: origin.source?.view ?? nothingObserved() };
+  const { from, profile, backendIds, source, takenFrom } = origin;
+  const known = { resources: origin.resources, view: source?.view ?? nothingObserved() };
   // The parts bear their earlier owner's tags, so none of Fairlead's are required.
-  const { view, resources } = await observeStack(
-    { ...observerFor(context, life), ownerTags: {} },
-    known,
-  );
+  const observer = { ...observerFor(context, life), ownerTags: {} };
+  const { view, resources } = await observeStack(observer, known);
   const stranger = view.listeners.find(
     (each) => !view.targetGroups.some(({ arn }) => arn === each.targetGroupArn),
   );
@@ -81,20 +80,15 @@ export async function findCandidate(
       `Listener ${stranger.port} of ${name} forwards to target groups that are not this Service's alone. Point it at the Service's own group first.`,
     );
   }
-  const blueprint = inferBlueprint(view, {
-    profile: origin.profile,
-    ports: service.ports,
-    backendIds: origin.backendIds,
-  });
+  const blueprint = inferBlueprint(view, { profile, ports: service.ports, backendIds });
   await fillSubnetBlocks(run.cloud, blueprint);
-  const { source, takenFrom } = origin;
   const stack: Stack = {
     ...newStack(life, blueprint),
     ...{ resources, view, inferred: true, takenFrom, inheritedRules: source?.inheritedRules },
     tagKeys: source ? [...source.tagKeys, ...clusterTagKeys(tags)] : [],
   };
-  checkTaggable(stack, ownerOf(context, life), origin.from);
-  return { stack, from: origin.from };
+  checkTaggable(stack, ownerOf(context, life), from);
+  return { stack, from };
 }
 
 /** Tools that tear a cluster down delete whatever bears its tag, so an earlier cluster's must go. */
@@ -112,14 +106,10 @@ async function findByArn({ run: { cloud } }: Context, arn: string): Promise<Exis
   );
 }
 
-async function findForService({
-  run: { cloud },
-  settings,
-  service,
-}: Context): Promise<ExistingBalancer | undefined> {
-  const tagged = await findTaggedBalancing(cloud, {
-    [LBC_TAG.stack]: `${service.namespace}/${service.name}`,
-  });
+async function findForService(context: Context): Promise<ExistingBalancer | undefined> {
+  const { run, settings, service } = context;
+  const stackTag = { [LBC_TAG.stack]: `${service.namespace}/${service.name}` };
+  const tagged = await findTaggedBalancing(run.cloud, stackTag);
   const names: [name: string, classic: boolean][] = [
     [providerName(service), false],
     [providerName(service), true],
@@ -129,7 +119,7 @@ async function findForService({
   ];
   const found: ExistingBalancer[] = [];
   for (const [name, classic] of names) {
-    const existing = await readExisting(cloud, name, classic);
+    const existing = await readExisting(run.cloud, name, classic);
     if (existing) found.push(existing);
   }
   const shown = service.hostnames.map((hostname) => hostname.toLowerCase());
@@ -173,11 +163,8 @@ async function inherited(
   const parts = await findParts(run.cloud, settings, existing);
   if (LBC_TAG.stack in tags)
     return { from: 'aws-load-balancer-controller', profile: 'lbc', ...parts };
-  return {
-    from: 'cloud-provider-aws',
-    profile: existing.classic ? 'ccm-classic' : 'ccm-nlb',
-    ...parts,
-  };
+  const profile = existing.classic ? 'ccm-classic' : 'ccm-nlb';
+  return { from: 'cloud-provider-aws', profile, ...parts };
 }
 
 async function retained(

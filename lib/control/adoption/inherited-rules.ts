@@ -6,6 +6,7 @@ import { isRemoving } from '../../lifecycle/phases.js';
 import { isEnding } from '../../lifecycle/situation.js';
 import { formatRule } from '../../model/access.js';
 import { mayHaveBalancer } from '../../model/balancer.js';
+import { without } from '../../model/observed.js';
 import type { InheritedRule, Stack } from '../../model/records.js';
 import { describeRule, someOf } from '../../plan/describe.js';
 import type { Context } from '../service/context.js';
@@ -20,9 +21,7 @@ export async function recordInheritedRules(context: Context, stack: Stack): Prom
     await (isEnding(context) ? unless('denied', taking) : taking);
   }
   stack.formerName = stack.view.loadBalancer?.name;
-  const known = (stack.inheritedRules ?? []).filter(
-    ({ id }) => !found.some((rule) => rule.id === id),
-  );
+  const known = without(stack.inheritedRules ?? [], found, ({ id }) => id);
   stack.inheritedRules = [...known, ...found.map(({ stillTheirs: _, ...rule }) => rule)];
 }
 
@@ -64,11 +63,8 @@ function keyOf({ group, rule }: InheritedRule): string {
   return formatRule({ group, ...rule, port: rule.fromPort });
 }
 
-async function release(
-  { run, service }: Context,
-  stack: Stack,
-  rules: InheritedRule[],
-): Promise<void> {
+async function release(context: Context, stack: Stack, rules: InheritedRule[]): Promise<void> {
+  const { run, service } = context;
   const claims = rules.some(({ lent }) => lent) ? await run.scope.ledger.list('claim') : [];
   const others = [...claims].flatMap(([uid, { grants }]) => (uid === service.uid ? [] : grants));
   const going = rules.filter((rule) => !(rule.lent && others.includes(keyOf(rule))));

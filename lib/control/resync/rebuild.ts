@@ -29,21 +29,17 @@ export async function rebuildStack(
   clues: { found: TaggedResource[]; backendIds: string[]; known?: Stack },
 ): Promise<Stack> {
   const { settings, service } = context;
+  const { cloud } = context.run;
   const { known } = clues;
-  const observer = observerFor(context, life);
   const found = clues.found.filter(({ tags }) => tags[TAG.life] === String(life));
-  const host =
-    known?.blueprint.spec.host ??
-    found.find(({ tags }) => TAG.sharedNlb in tags)?.tags[TAG.sharedNlb];
+  const onShared = found.find(({ tags }) => TAG.sharedNlb in tags);
+  const sharedArn = known?.blueprint.spec.host ?? onShared?.tags[TAG.sharedNlb];
   // A search by tags finds no listeners, so all of a shared NLB's are read, and others' dropped.
-  const listeners = host
-    ? await unless('notFound', readListeners(observer.cloud, host))
-    : undefined;
+  const listeners = sharedArn ? await unless('notFound', readListeners(cloud, sharedArn)) : [];
   // An adoption may have left parts untagged, so they are found as it found them, and tagged again.
   const adopted = known ? undefined : found.find(({ tags }) => TAG.adoptedFrom in tags);
-  const existing =
-    adopted && (await readExisting(observer.cloud, adopted.name, adopted.classic === true));
-  const parts = existing && (await findParts(observer.cloud, settings, existing));
+  const existing = adopted && (await readExisting(cloud, adopted.name, adopted.classic === true));
+  const parts = existing && (await findParts(cloud, settings, existing));
   const backendIds = [...clues.backendIds, ...(parts?.backendIds ?? [])];
   const keyOf = ({ kind, name }: Resource): string => `${kind} ${name}`;
   const candidates: Resource[] = [
@@ -52,23 +48,15 @@ export async function rebuildStack(
     ...(listeners ?? []).map(({ Port }) => ({ kind: 'listener' as const, name: `${Port}` })),
   ];
   const recorded = known?.resources ?? [];
-  const unrecorded = without(candidates, recorded, keyOf);
-  const before = {
-    resources: [...recorded, ...unrecorded],
-    view: known?.view ?? nothingObserved(),
-  };
-  const { view, resources } = await observeStack(
-    parts ? { ...observer, ownerTags: {} } : observer,
-    before,
-    host,
-  );
+  const all = [...recorded, ...without(candidates, recorded, keyOf)];
+  const before = { resources: all, view: known?.view ?? nothingObserved() };
+  const observer = { ...observerFor(context, life), ...(parts && { ownerTags: {} }) };
+  const { view, resources } = await observeStack(observer, before, sharedArn);
 
-  const profile = (found[0]?.tags[TAG.profile] ??
-    known?.blueprint.spec.row ??
-    'fairlead') as DefaultsProfile;
-  const { ports } = service;
-  const blueprint = inferBlueprint(view, { profile, sharedArn: host, ports, backendIds });
-  await fillSubnetBlocks(observer.cloud, blueprint);
+  const tagged = found[0]?.tags[TAG.profile] as DefaultsProfile | undefined;
+  const profile = tagged ?? known?.blueprint.spec.row ?? 'fairlead';
+  const blueprint = inferBlueprint(view, { profile, sharedArn, ports: service.ports, backendIds });
+  await fillSubnetBlocks(cloud, blueprint);
   const groups = resources.filter(({ kind }) => kind === 'securityGroup');
   retireDetached(view, groups);
   const frontends = nextSerial(ownerOf(context, life), groups, known?.frontends ?? 0);

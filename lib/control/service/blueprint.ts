@@ -185,13 +185,9 @@ async function placed(
 }
 
 /** Creating a load balancer under a taken name can succeed, and return the other owner's. */
-async function checkNameIsFree(
-  { identity, service }: Situation,
-  cloud: Cloud,
-  name: string,
-): Promise<void> {
+async function checkNameIsFree(situation: Situation, cloud: Cloud, name: string): Promise<void> {
   const arn = (await readLoadBalancer(cloud, name))?.LoadBalancerArn;
   if (!arn) return;
-  const own = { ...ownerTags(identity), [TAG.serviceUid]: service.uid };
+  const own = { ...ownerTags(situation.identity), [TAG.serviceUid]: situation.service.uid };
   if (!bearsTags((await readTags(cloud, [arn])).get(arn) ?? {}, own)) throw nameTaken(name);
 }

@@ -73,11 +73,10 @@ export async function takeBlueprint(
   }
 }
 
+type Proposed = Proposal & { destination: Destination; exposure?: Problem };
+
 /** Drops a replacement that the blueprint makes needless, and says where the blueprint would go. */
-export function propose(
-  situation: Situation,
-  blueprint: Blueprint,
-): Proposal & { destination: Destination; exposure?: Problem } {
+export function propose(situation: Situation, blueprint: Blueprint): Proposed {
   const { state } = situation;
   const proposal = proposalFor(situation, blueprint);
   state.outageAnnounced = proposal.outageAnnounced;

@@ -51,8 +51,8 @@ export async function readStack(
   stack: Stack,
   auditing: boolean,
 ): Promise<Comparison | undefined> {
-  const { host } = stack.blueprint.spec;
-  const found = await observeStack(observerFor(context, stack.life), stack, host);
+  const sharedArn = stack.blueprint.spec.host;
+  const found = await observeStack(observerFor(context, stack.life), stack, sharedArn);
   const { view, resources, foreign, disowned } = found;
   const paused = isRepairPaused(context, stack);
   // Drift is told only from a picture that was believed to be right.
@@ -63,7 +63,7 @@ export async function readStack(
   if (paused && !stack.unsure && !hasOpenIntent(stack)) return comparison;
   Object.assign(stack, { view, resources, polledAt: context.now() });
   markRead(stack, context.now(), disowned);
-  if (foreign[0] && !isRemoving(stack) && !host)
+  if (foreign[0] && !isRemoving(stack) && !sharedArn)
     fail(context, report.errors, nameTaken(foreign[0]), 'create it');
   return comparison;
 }

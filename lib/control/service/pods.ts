@@ -51,10 +51,8 @@ function withGrace(context: Context, slices: SliceSnapshot[]): SliceSnapshot[] {
 }
 
 export function prepareSlices(context: Context): SliceSnapshot[] {
-  return withGrace(
-    context,
-    withOwnGates(context.record.slices, context.state.adoption?.gates ?? []),
-  );
+  const { record, state } = context;
+  return withGrace(context, withOwnGates(record.slices, state.adoption?.gates ?? []));
 }
 
 /**

@@ -91,10 +91,9 @@ export async function acquireSlot(
   if (!state.turn || state.turn.at <= now() + timings.scaled(500)) return true;
   wait(context, report, 'rateLimit', Math.min(state.turn.at, now() + LONGEST_WAIT_MS));
   if (bucket === 'create') {
-    report.progress = {
-      reason: PROGRESS.queued,
-      message: "Waiting for a turn: AWS limits how fast an account's load balancers are created.",
-    };
+    const message =
+      "Waiting for a slot: AWS limits how fast an account's load balancers are created.";
+    report.progress = { reason: PROGRESS.queued, message };
   }
   return false;
 }

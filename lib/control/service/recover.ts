@@ -37,10 +37,7 @@ export async function recover(context: Context, report: RunReport): Promise<Clai
   state.stacks = state.stacks.filter(({ takenBy }) => !takenBy?.done);
   if (!record.found || state.recovered === record.found.resync) return undefined;
   const { resources = [], rules = [] } = (await run.scope.ledger.get('shared'))?.found ?? {};
-  await rebuildStacks(context, record.found.resources, {
-    backendIds: backendIdsOf(resources),
-    rules,
-  });
+  await rebuildStacks(context, record.found.resources, backendIdsOf(resources), rules);
   const claim = await syncClaim(context, report);
   state.recovered = record.found.resync;
   return claim;
@@ -53,7 +50,8 @@ export function backendIdsOf(found: TaggedResource[]): string[] {
 export async function rebuildStacks(
   context: Context,
   found: TaggedResource[],
-  { backendIds, rules }: { backendIds: string[]; rules: PlacedRule[] },
+  backendIds: string[],
+  rules: PlacedRule[] = [],
 ): Promise<void> {
   const { state, service, record } = context;
   const stacks: Stack[] = [];
@@ -72,12 +70,8 @@ export async function rebuildStacks(
     stack.held = joinAccess(stack.held, inferAccess(stack.view, rules, backendIds));
     stacks.push(stack);
   }
-  transition(state, {
-    on: 'rebuilt',
-    stacks,
-    shown: service.hostnames,
-    gone: record.gone === true,
-  });
+  const gone = record.gone === true;
+  transition(state, { on: 'rebuilt', stacks, shown: service.hostnames, gone });
   state.adoption ??= inferAdoption(context);
 }
 
@@ -88,9 +82,7 @@ function inferAdoption({ state, service, policies }: Context): Adoption | undefi
 
   // That tag goes when the load balancer is replaced or deleted, and the old finalizer may not have.
   const last = state.stacks.at(-1);
-  const owed = service.finalizers.some(
-    (each) => each === LBC_FINALIZER || each === PROVIDER_FINALIZER,
-  );
+  const owed = [LBC_FINALIZER, PROVIDER_FINALIZER].some((old) => service.finalizers.includes(old));
   if (!last || !owed || !policies.adopt || state.hostnames.length === 0) return undefined;
   const controller =
     last.blueprint.spec.row === 'lbc' ? 'aws-load-balancer-controller' : 'cloud-provider-aws';

@@ -3,7 +3,12 @@ import { clip } from '../../lifecycle/condition.js';
 import { hasOpenIntent, readableAt } from '../../lifecycle/freshness.js';
 import { isManaged, isProvisioning, isWanted, owesEarlierOwner } from '../../lifecycle/phases.js';
 import { HOLDS, type RunReport } from '../../lifecycle/report.js';
-import { eventsOfReplying, lastingWarnings, statusOf } from '../../lifecycle/status.js';
+import {
+  eventsOfReplying,
+  inheritedBy,
+  lastingWarnings,
+  statusOf,
+} from '../../lifecycle/status.js';
 import { type Notice, transition } from '../../lifecycle/transitions.js';
 import { hashOf, sameValue } from '../../messages/hash.js';
 import { FINALIZER } from '../../messages/names.js';
@@ -49,7 +54,8 @@ function scheduleNext(context: Context, { holds, claimAnswered }: RunReport): vo
 /** False for a Service to which Fairlead has never had anything to say. */
 async function recordReply(context: Context, report: RunReport): Promise<boolean> {
   const { run, state, service, record } = context;
-  const { until, ...status } = statusOf(context, report, run.interrupted);
+  const { until, ...shown } = statusOf(context, report, run.interrupted);
+  const status = { ...shown, ...inheritedBy(context) };
   if (until) run.requeueAt(until);
   const news = [...report.events, ...recordProblems(context, report)];
   const before = state.reply;
