@@ -150,7 +150,7 @@ describe("the nodes' security groups", () => {
   });
 });
 
-describe('the brake on removing many nodes at once', () => {
+describe('the limit on removing many nodes at once', () => {
   it('keeps every target when all nodes go NotReady, and says so', async () => {
     const t = setUp({ nodes: 10 });
     await t.apply(ccmService('web'));

@@ -32,7 +32,7 @@ async function run({ from, to, inherited }, mishap) {
   else if (to) tenant.apply({ ...from, ...to });
   else ACTIONS.delete(stage, { site, tenant });
   await stage.advance(1000);
-  for (let turn = 0; turn < 40 && checkAtRest(aws, tenant); turn++) await stage.advance(10_000);
+  for (let round = 0; round < 40 && checkAtRest(aws, tenant); round++) await stage.advance(10_000);
   await rest(stage, 1);
 
   world.mishap = () => undefined;
