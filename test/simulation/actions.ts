@@ -1,9 +1,9 @@
 /** What can happen to a cluster. An action that does not fit the moment does nothing. */
 
 import { idOf, isOurs } from './checks.js';
-import { MINUTE, Tenant } from './stage.js';
+import { MINUTE, nameOf, Tenant } from './stage.js';
 
-const alive = (tenant) => tenant && !tenant.wish.deleted;
+export const alive = (tenant) => tenant && !tenant.wish.deleted;
 
 function handEdit({ aws, tenants, inherited }, { site, tenant, what }) {
   const listing = aws.listing();
@@ -75,18 +75,27 @@ function remove(force) {
   };
 }
 
-const edit = (changesOf) => (_stage, action) => {
-  if (alive(action.tenant)) action.tenant.apply({ ...action.tenant.wish, ...changesOf(action) });
+/** What each of an owner's edits changes in the wish. */
+export const EDITS = {
+  edit: (action) => action.edit,
+  leaveClassic: () => ({ classic: false }),
+  toClusterIp: () => ({ clusterIp: true }),
+  toLoadBalancer: () => ({ clusterIp: false }),
 };
+
+function edit(_stage, action) {
+  const { tenant } = action;
+  if (alive(tenant)) tenant.apply({ ...tenant.wish, ...EDITS[action.do](action) });
+}
 
 export const ACTIONS = {
   create(stage, { site, tenant, service, wish }) {
-    if (!tenant?.object()) site.slots[service] = new Tenant(stage, site, `web-${service}`, wish);
+    if (!tenant?.object()) site.slots[service] = new Tenant(stage, site, nameOf(service), wish);
   },
-  edit: edit((action) => action.edit),
-  leaveClassic: edit(() => ({ classic: false })),
-  toClusterIp: edit(() => ({ clusterIp: true })),
-  toLoadBalancer: edit(() => ({ clusterIp: false })),
+  edit,
+  leaveClassic: edit,
+  toClusterIp: edit,
+  toLoadBalancer: edit,
   delete: remove(false),
   forceDelete: remove(true),
   movePods(_stage, { tenant, count, node }) {

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { checkPath } from '../../lib/aws/path/index.js';
 import { allows, CLIENTS, hostOf, PORTS, protocolOf, targetPortOf } from './wishes.js';
 
-const UID_TAG = 'fairlead.dev/service-uid';
+export const UID_TAG = 'fairlead.dev/service-uid';
 const PROBES = PORTS.flatMap((port) => Object.keys(CLIENTS).map((client) => ({ client, port })));
 
 export const isOurs = ({ Tags }) => 'fairlead.dev/deployment' in Tags;
@@ -91,7 +91,7 @@ export function checkAlways({ aws, tenants, inherited }, start) {
 export function waitsForOwner(tenant) {
   const { reason } = tenant.condition() ?? {};
   const { wish } = tenant;
-  if (wish.deleted || wish.clusterIp) return false;
+  if (wish.deleted || wish.clusterIp) return Boolean(wish.retain);
   if (wish.invalid) return reason === 'InvalidAnnotation';
   if (reason === 'PortTaken') {
     const rival = (other) =>
@@ -117,7 +117,8 @@ export function checkAtRest(aws, tenant) {
   const kinds = [balancers, listing.targetGroups, listing.securityGroups, listing.listeners];
   const counts = kinds.map((items) => own(items).length);
   if (wish.deleted || wish.clusterIp) {
-    if (counts.some((count) => count > 0)) return `${label} has left ${counts} behind`;
+    if (!wish.retain && counts.some((count) => count > 0))
+      return `${label} has left ${counts} behind`;
     const { metadata, status } = tenant.object() ?? {};
     const marked = metadata?.finalizers?.length || status?.conditions?.length;
     return marked ? `${label} still bears Fairlead's finalizer or condition` : undefined;

@@ -101,3 +101,11 @@ export const histories = fc.record({
   inherited: fc.constantFrom(...Array(12).fill(undefined), ...CONTROLLERS),
   actions: fc.array(actions, { maxLength: 14, size: 'max' }),
 });
+
+/**
+ * In one of four, owners act at rest and preview each action first. The flag is drawn last, so it
+ * leaves the rest of a seed's history as it is.
+ */
+export const mixedHistories = fc
+  .tuple(histories, index(100))
+  .map(([history, percent]) => ({ ...history, previewed: percent < 25 }));

@@ -1,6 +1,6 @@
 /** Plays the histories of a range of seeds. `scripts/simulate.js` bundles and starts it. */
 import fc from 'fast-check';
-import { histories } from './history.js';
+import { mixedHistories } from './history.js';
 import { play } from './play.js';
 
 const { from, to, step, shrinkSeconds, trace, stopAtFirst } = JSON.parse(process.argv[2]);
@@ -23,7 +23,7 @@ let calls = 0;
 let played = 0;
 const failed = [];
 for (let seed = from; seed < to && !(stopAtFirst && failed.length > 0); seed += step) {
-  const property = fc.asyncProperty(histories, async (history) => {
+  const property = fc.asyncProperty(mixedHistories, async (history) => {
     calls += (await play(history)).calls;
   });
   const result = await fc.check(property, {

@@ -7,6 +7,7 @@ import { denyWhatIsMissing } from '../system/iam-first.js';
 import { ACTIONS } from './actions.js';
 import { checkAlways, checkAtRest, foreignPart, idOf, waitsForOwner } from './checks.js';
 import { adoptInherited, seedInherited } from './inherited.js';
+import { isOwners, performPreviewed } from './previews.js';
 import { createStage, MINUTE } from './stage.js';
 
 const LATEST_MS = 4 * MINUTE;
@@ -123,7 +124,8 @@ export function watchedStage({ seed, lagMs, inherited, clusters }) {
   return stage;
 }
 
-export async function play({ seed, chaos, start, inherited, actions }, inspect = (_stage) => {}) {
+export async function play(history, inspect = (_stage) => {}) {
+  const { seed, chaos, start, inherited, actions, previewed } = history;
   const stage = watchedStage({ seed, lagMs: chaos.lagMs, inherited });
   const { aws, sites, tenants } = stage;
   if (seed % 3 === 0) denyWhatIsMissing(stage.world);
@@ -135,13 +137,22 @@ export async function play({ seed, chaos, start, inherited, actions }, inspect =
     setChaos(stage, chaos);
   }
 
-  async function perform(action) {
+  function aimed(action) {
     // Most actions should hit a Service that exists.
     const existing = tenants.filter((tenant) => tenant.object());
     const chosen = existing[(action.cluster * 3 + action.service) % existing.length];
     const site = (action.do !== 'create' && chosen?.site) || sites[action.cluster];
     const tenant = action.do === 'create' ? site.slots[action.service] : chosen;
-    await ACTIONS[action.do](stage, { ...action, site, tenant });
+    return { ...action, site, tenant };
+  }
+
+  const verdicts = [];
+  async function perform(action) {
+    if (!previewed || !isOwners(action)) return ACTIONS[action.do](stage, aimed(action));
+    await calmly(async () => {
+      await rest(stage);
+      verdicts.push(...(await performPreviewed(stage, aimed(action), () => rest(stage, 6))));
+    });
   }
 
   for (const first of start) await perform({ do: 'create', ...first });
@@ -159,5 +170,5 @@ export async function play({ seed, chaos, start, inherited, actions }, inspect =
   await stage.advance(2 * MINUTE);
   await calmly(() => rest(stage));
   stage.expectAsItBegan();
-  return { calls: aws.calls.length };
+  return { calls: aws.calls.length, verdicts };
 }

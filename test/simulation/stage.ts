@@ -111,6 +111,10 @@ export function createStage(seed, lagMs, names = ['east', 'west']) {
   return { world, aws, sites, facts, tenants: [] };
 }
 
+export const nameOf = (slot) => `web-${slot}`;
+
+export const nextBase = ({ tenants }) => (tenants.length + 1) * 10;
+
 /** One Service object, from its creation on. A successor of the same name is another tenant. */
 export class Tenant {
   /** Valid wishes since the last rest. */
@@ -119,7 +123,7 @@ export class Tenant {
   steady = undefined;
   pods = [];
 
-  constructor(stage, site, name, wish, base = (stage.tenants.length + 1) * 10) {
+  constructor(stage, site, name, wish, base = nextBase(stage)) {
     Object.assign(this, { stage, site, name, base });
     this.label = `${site.cluster.settings.name}/${name}#${stage.tenants.length}`;
     stage.tenants.push(this);

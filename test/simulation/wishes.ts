@@ -55,6 +55,8 @@ export function manifestOf(name, base, wish, facts) {
     ...(wish.pods && wish.ports.includes(53) && { 'healthcheck-port': '9000' }),
     ...(wish.invalid && { 'healthcheck-interval': 'soon' }),
     ...(wish.consent && { 'fairlead.dev/allow-replacement': 'true' }),
+    // The edit that changes the type drops the annotation, and the policy must hold all the same.
+    ...(wish.retain && !wish.clusterIp && { 'fairlead.dev/deletion-policy': 'Retain' }),
   };
   if (wish.clusterIp) return service(name, { type: 'ClusterIP', ports: wish.ports, annotate });
   return service(name, {
