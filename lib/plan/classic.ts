@@ -46,18 +46,42 @@ export function planClassicListeners(
     (instancePort: number): Step => ({ do: 'setProxyProtocol', instancePort, enabled });
   return [
     ...without(wantedProxied, proxied).map(proxy(true)),
-    ...classic.listeners.flatMap((listener) => planListener(listener, live)),
+    ...classic.listeners.flatMap((listener) => planListener(listener, classic, live)),
     ...without(proxied, wantedProxied).map(proxy(false)),
   ];
 }
 
-function planListener(listener: ClassicListener, live: ObservedClassic | undefined): Step[] {
+/**
+ * Changing a listener's protocol means deleting and recreating it. If AWS then refused the
+ * certificate, the port would stay closed, so a new certificate is first tried on an unused port.
+ */
+function planTrial(
+  listener: ClassicListener,
+  wanted: ClassicListener[],
+  live: ClassicListener[],
+): Step[] {
+  const { certificate } = listener;
+  const proven = [...live, ...wanted.slice(0, wanted.indexOf(listener))];
+  if (!certificate || proven.some((each) => each.certificate === certificate)) return [];
+  const taken = [...wanted, ...live].flatMap((each) => [each.port, each.instancePort]);
+  let port = 65535;
+  while (taken.includes(port)) port--;
+  const route = { port, protocol: 'SSL', instancePort: port, instanceProtocol: 'TCP' } as const;
+  return [{ do: 'tryClassicCertificate', listener: { ...route, certificate } }];
+}
+
+function planListener(
+  listener: ClassicListener,
+  { listeners }: ClassicSpec,
+  live: ObservedClassic | undefined,
+): Step[] {
   const { port, certificate } = listener;
   const found = live?.listeners.find((each) => each.port === port);
   const kept = found && routeOf(found) === routeOf(listener) ? found : undefined;
   const steps: Step[] = [];
   // Only the certificate and the policies can be edited.
-  if (found && !kept) steps.push({ do: 'deleteListener', port });
+  if (live && found && !kept)
+    steps.push(...planTrial(listener, listeners, live.listeners), { do: 'deleteListener', port });
   if (live && !kept) steps.push({ do: 'createClassicListener', listener });
   if (kept && certificate && kept.certificate !== certificate) {
     steps.push({ do: 'setClassicCertificate', port, certificate });

@@ -69,6 +69,8 @@ export function describeStep(step: Step): string {
       return `have listener ${step.port} check ${step.targetGroup}, and move it there once that is healthy`;
     case 'createClassicListener':
       return `create listener ${step.listener.protocol} ${step.listener.port}, to ${step.listener.instanceProtocol} ${step.listener.instancePort}`;
+    case 'tryClassicCertificate':
+      return `try the new certificate on a temporary listener, on port ${step.listener.port}`;
     case 'setClassicCertificate':
       return `give listener ${step.port} the certificate ${step.certificate}`;
     case 'setClassicPolicy':

@@ -40,7 +40,7 @@ export type Step =
   | { do: 'modifyListener'; listener: ListenerSpec; targetGroup: string }
   /** Has AWS health-check a target group while the listener's traffic still goes to the old one. */
   | { do: 'addStandby'; port: number; targetGroup: string }
-  | { do: 'createClassicListener'; listener: ClassicListener }
+  | { do: 'createClassicListener' | 'tryClassicCertificate'; listener: ClassicListener }
   | { do: 'setClassicCertificate'; port: number; certificate: string }
   | { do: 'setClassicPolicy'; port: number; policy: string }
   | { do: 'setClassicHealthCheck'; healthCheck: ClassicSpec['healthCheck'] }

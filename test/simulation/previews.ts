@@ -18,6 +18,7 @@ const CHANGES = {
   retireGroup: 'delete security group',
   createListener: 'create listener',
   createClassicListener: 'create listener',
+  tryClassicCertificate: ['create listener', 'delete listener'],
   deleteListener: 'delete listener',
 };
 

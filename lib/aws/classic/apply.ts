@@ -22,14 +22,13 @@ import {
   toListener,
 } from './shapes.js';
 
-const HIGHEST_PORT = 65535;
-
 export async function applyClassicStep(applier: Applier, step: Step): Promise<void> {
   if (step.do === 'createLoadBalancer') return create(applier, step);
   const { classic: client } = applier.cloud;
   const live = loadBalancerOf(applier);
   const observed = present(applier.stack.view.classic, 'the Classic ELB');
   const named = { LoadBalancerName: live.name };
+  const change = (each: Step) => changeListeners(applier.cloud, live.name, observed, each);
 
   switch (step.do) {
     case 'deleteLoadBalancer':
@@ -94,35 +93,14 @@ export async function applyClassicStep(applier: Applier, step: Step): Promise<vo
       await tagClassic(applier.cloud, live.name, step.add, step.remove);
       live.tags = retagged(live.tags, step);
       return;
-    case 'deleteListener':
-      await tryCertificate(applier, live.name, observed, step.port);
-      return changeListeners(applier.cloud, live.name, observed, step);
+    case 'tryClassicCertificate': {
+      const { listener } = step;
+      await change({ do: 'createClassicListener', listener });
+      return change({ do: 'deleteListener', port: listener.port });
+    }
     default:
-      return changeListeners(applier.cloud, live.name, observed, step);
+      return change(step);
   }
-}
-
-/**
- * Changing a listener's protocol means deleting and recreating it. If AWS then refused the
- * certificate, the port would stay closed, so a new certificate is first tried on an unused port.
- */
-async function tryCertificate(
-  { cloud, stack }: Applier,
-  name: string,
-  observed: ObservedClassic,
-  replacedPort: number,
-): Promise<void> {
-  const wanted = stack.blueprint.spec.classic?.listeners ?? [];
-  const certificate = wanted.find(({ port }) => port === replacedPort)?.certificate;
-  if (!certificate || observed.listeners.some((each) => each.certificate === certificate)) return;
-  const listeners = [...wanted, ...observed.listeners];
-  const taken = listeners.flatMap((each) => [each.port, each.instancePort]);
-  let port = HIGHEST_PORT;
-  while (taken.includes(port)) port--;
-  const route = { protocol: 'SSL', instanceProtocol: 'TCP' } as const;
-  const listener = { ...route, port, instancePort: port, certificate };
-  await changeListeners(cloud, name, observed, { do: 'createClassicListener', listener });
-  await changeListeners(cloud, name, observed, { do: 'deleteListener', port });
 }
 
 export async function tagClassic(
