@@ -1,6 +1,7 @@
 /** Listeners on an NLB that was made elsewhere. */
 import { describe, expect, it } from 'vitest';
-import { RETAIN } from '../operator/harness.js';
+import { release } from '../../lib/cli/release/run.js';
+import { operatorOf, PATIENCE, RETAIN } from '../operator/harness.js';
 import { foreignBalancer, idsOf, OUTSIDER, service, usersGroup } from '../system/harness.js';
 import { loseLedger, migrating, secondCluster } from './harness.js';
 import { inherit } from './old-controllers.js';
@@ -53,7 +54,7 @@ describe('consent', () => {
   );
 
   it.each(['', 'production', 'prod/shop', 'staging/default', 'default'])(
-    '%j is not, until the tag is mended',
+    '%j is not, until the tag is corrected',
     async (consent) => {
       const t = await hosting({ consent });
       await t.expectNoWrites(() => t.apply(t.guest('web')));
@@ -352,4 +353,23 @@ describe('a guest', () => {
       'createListener',
     ]);
   });
+});
+
+it('does not advise adopting the shared NLB when a Service on it is retained', async () => {
+  const t = await hosting();
+  await t.apply(t.guest('web', [80], RETAIN.annotate));
+  await t.apply(t.guest('web', [80], RETAIN.annotate, { type: 'ClusterIP' }));
+  expect(t.warnings('web')).toMatch(/Retained: The Service's part of edge .* cannot be adopted/);
+});
+
+it('frees the port of a Service that got no listener, when its cluster is released', async () => {
+  const t = await hosting();
+  const other = secondCluster(t);
+  t.aws.fail({ action: 'CreateTargetGroup', code: 'TooManyTargetGroups', times: Infinity });
+  await t.apply(t.guest('web'));
+  t.expectNotReady('web', /QuotaExceeded/);
+  await release(operatorOf(t.world), 'prod', PATIENCE);
+  t.aws.clearFaults();
+  await other.apply(t.guest('api'));
+  other.expectReady('api');
 });
