@@ -201,3 +201,27 @@ it('other settings and a full resend replace nothing', async () => {
   });
   expect(['bare', 'web'].map(t.hostname)).toEqual(before);
 });
+
+it('backs off while deletion protection blocks a replacement that cannot overlap', async () => {
+  const t = setUp();
+  const named = (protection, more = {}) => ({
+    annotate: { name: 'fixed', attributes: `deletion_protection.enabled=${protection}`, ...more },
+  });
+  await t.apply(service('web', named(true)));
+  const old = t.hostname('web');
+  const edit = { scheme: 'internal', 'fairlead.dev/allow-replacement': old };
+  await t.apply(service('web', named(true, edit)), 10);
+  t.expectNotReady('web', /DeletionBlocked/);
+  expect(t.writes().filter(({ action }) => action === 'DeleteLoadBalancer').length).toBeLessThan(
+    25,
+  );
+
+  const { id } = t.cluster.addNode('later');
+  await t.wait(1);
+  expect([t.hostname('web'), t.targets('web').includes(id)]).toEqual([old, true]);
+
+  await t.apply(service('web', named(false, edit)), 0.5);
+  expect(t.aws.listing().loadBalancers.map(({ Scheme }) => Scheme)).toEqual(['internal']);
+  await t.wait(5);
+  t.expectReady('web');
+});

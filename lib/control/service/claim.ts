@@ -94,12 +94,12 @@ function admit(
   change: Change,
   access: RequiredAccess,
 ): boolean {
-  const { state, timings, now } = context;
+  const { run, state, timings, now } = context;
   const inTheWay =
     !stackIn(state, 'serving') && state.stacks.filter(isRemoving).some(mayHaveBalancer);
   if (!inTheWay) transition(state, { on: 'admitted', ...change, access });
   if (!inTheWay && !('afterRemoving' in change.destination)) return true;
-  const lasting = state.stacks.some(({ blocked }) => blocked);
+  const lasting = run.failingFor > 0 || state.stacks.some(({ blocked }) => blocked);
   wait(context, report, 'oldBalancer', now() + (lasting ? timings.waitPoll : timings.firstRetry));
   return false;
 }

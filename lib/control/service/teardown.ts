@@ -37,9 +37,12 @@ export async function tearDown(
     const message = `Deleted ${live?.name}.`;
     report.events.push({ type: 'Normal', reason: 'DeletedLoadBalancer', message });
   }
-  if (!mayHaveBalancer(stack)) transition(state, { on: 'deleted', stack });
-  else if (live && !stack.blocked && (refused || stack.disowned?.includes(live.name))) {
+  if (!mayHaveBalancer(stack)) {
+    transition(state, { on: 'deleted', stack });
+    if (live && state.pending) run.requeueIn(run.timings.firstRetry);
+  } else if (live && !stack.blocked && (refused || stack.disowned?.includes(live.name))) {
     transition(state, { on: 'deleteRefused', stack });
-    run.requeueIn(0);
+    // A stack that makes way for a pending blueprint has its targets, and is refused anew in each run.
+    if (!state.pending) run.requeueIn(0);
   }
 }
