@@ -108,9 +108,6 @@ export function withNodePorts({ service, state, live }: Dry): ServiceSnapshot {
     return { ...port, nodePort };
   });
   const kept = service.externalTrafficPolicy === 'Local' ? Number(checkPort) : 0;
-  return {
-    ...service,
-    ports,
-    healthCheckNodePort: service.healthCheckNodePort ?? (kept || undefined),
-  };
+  const healthCheckNodePort = service.healthCheckNodePort ?? (kept || undefined);
+  return { ...service, ports, healthCheckNodePort };
 }

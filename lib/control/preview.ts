@@ -1,7 +1,7 @@
 /** What a reconcile would do with a Service: its own stages up to the first write, on a copy. */
 import { findInheritedRules } from '../aws/inherited.js';
 import { tagsDisagree } from '../aws/refusal.js';
-import { desiredOf } from '../lifecycle/desired.js';
+import { covers, desiredOf } from '../lifecycle/desired.js';
 import { readableAt } from '../lifecycle/freshness.js';
 import { clusterHolds, gate, gateTeardown } from '../lifecycle/gate.js';
 import { servicePermissions } from '../lifecycle/permissions.js';
@@ -16,9 +16,10 @@ import {
   supersededStacks,
 } from '../lifecycle/phases.js';
 import { emptyReport, HOLDS, type Hold, type RunReport } from '../lifecycle/report.js';
-import { ownerOf } from '../lifecycle/situation.js';
+import { isAbandonable, isWithdrawn, ownerOf } from '../lifecycle/situation.js';
 import { lastingWarnings } from '../lifecycle/status.js';
 import { newStack, transition } from '../lifecycle/transitions.js';
+import { BACKEND } from '../model/access.js';
 import { PROTECTION } from '../model/attributes.js';
 import { balancerOf } from '../model/balancer.js';
 import { describeDeferred } from '../model/deferred-changes.js';
@@ -47,7 +48,7 @@ const NEW_BACKEND = "the cluster's backend group";
 const UNHINDERED = { trustLedger: true, manage: true, write: true, remove: true };
 
 /** The holds that last until somebody ends them, or for long. */
-const LASTING: Hold[] = ['observeOnly', 'released', 'resync', 'absent', 'repairPaused'];
+const LASTING: Hold[] = ['observeOnly', 'released', 'retired', 'resync', 'absent', 'repairPaused'];
 
 export interface Preview {
   errors: Problem[];
@@ -66,6 +67,7 @@ export interface Preview {
 }
 
 type Outcome = Omit<Preview, 'errors' | 'warnings'>;
+type Adopted = Required<Pick<Preview, 'adoption' | 'hostname'>>;
 type Read = Dry & Pick<Reads, 'comparisons'>;
 
 export async function previewService(input: PreviewInput): Promise<Preview> {
@@ -96,6 +98,9 @@ async function readState(given: Dry, report: RunReport, trusted: boolean): Promi
     if (!context.policies.confirmAdoption) report.warnings.push(DEFERRED_UNKNOWN);
   }
   noteRetention(context);
+  const untagged = state.stacks.find((stack) => isAbandonable(context, stack));
+  if (untagged && isWithdrawn(context, untagged))
+    transition(state, { on: 'adoptionAbandoned', stack: untagged });
   advance(context, report);
   for (const stack of state.stacks.filter(isManaged)) {
     if (stack.adopting) pretendTagged(context, stack);
@@ -141,6 +146,10 @@ async function serve(given: Read, report: RunReport): Promise<Outcome> {
   const targets = (await prepareTargets(context, report, blueprint))(blueprint);
   // The pods of a Service that has not been reported are unknown.
   if (given.live || blueprint.spec.targetType !== 'ip') reportTargets(context, report, targets);
+  const claim = await run.scope.ledger.get(`claim#${context.service.uid}`);
+  const claimed = without(targets.access.grants, claim?.grants ?? []).length === 0;
+  if (claim?.refusal && claimed && !covers(claim, targets.access))
+    report.errors.push(claim.refusal);
   transition(state, { on: 'admitted', blueprint, destination, access: targets.access });
   const stack = editedStacks(state).at(-1) ?? newStack(state.lives + 1, blueprint);
   if (blueprint.spec.host && !stack.view.loadBalancer)
@@ -164,10 +173,7 @@ async function serve(given: Read, report: RunReport): Promise<Outcome> {
   };
 }
 
-async function adopt(
-  given: Dry,
-  report: RunReport,
-): Promise<Required<Pick<Preview, 'adoption' | 'hostname'>> | undefined> {
+async function adopt(given: Dry, report: RunReport): Promise<Adopted | undefined> {
   const { run, state, settings, policies, live } = given;
   const { errors, found } = await findAdoption(given);
   report.errors.push(...errors);
@@ -212,23 +218,21 @@ function stepsToTheEnd(desired: Desired, { view, resources }: Stack): Step[] {
   );
 }
 
-async function newRules(
-  { run, settings }: Dry,
-  access: RequiredAccess,
-  backendId: string,
-): Promise<string[]> {
-  if (!settings.manageTargetRules) return [];
-  const { ledger } = run.scope;
+async function newRules(dry: Dry, access: RequiredAccess, backendId: string): Promise<string[]> {
+  if (!dry.settings.manageTargetRules) return [];
+  const { ledger } = dry.run.scope;
   const claims = [...(await ledger.list('claim')).values()];
   const present = (await ledger.get('shared'))?.state.rules.filter((rule) => rule.present) ?? [];
-  const wanted = new Set(wantedRules([...claims, access], backendId).values());
+  // Port 0 is a node port yet to be allocated, and the backend group's rule covers them all.
+  const grants = access.grants.map((rule) => rule.replace(` 0 ${BACKEND}`, ` 30000 ${BACKEND}`));
+  const wanted = new Set(wantedRules([...claims, { ...access, grants }], backendId).values());
   return without([...wanted], present, placedKey).map(
     ({ group, rule }) => `${describeRule(rule)} on ${group}`,
   );
 }
 
-function whyStepsWait({ may }: Dry, report: RunReport, { steps, adoption }: Outcome): Problem[] {
-  const holds = [...report.holds, ...clusterHolds(may)];
+function whyStepsWait(dry: Dry, report: RunReport, { steps, adoption }: Outcome): Problem[] {
+  const holds = [...report.holds, ...clusterHolds(dry.may), dry.run.cluster?.mode];
   const reasons = LASTING.filter((hold) => holds.includes(hold)).map((hold) => HOLDS[hold]);
   if (reasons.length === 0 || (steps.length === 0 && !adoption)) return [];
   return [{ reason: 'StepsWait', message: `These steps wait, because ${listOf(reasons)}.` }];

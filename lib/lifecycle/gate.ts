@@ -111,15 +111,15 @@ export function teardownHolds(
   { may, timings, now }: Situation,
   { taggedAt = 0 }: Stack,
 ): { held: Hold[]; until?: number } {
-  if (!may.remove) return { held: clusterHolds({ ...may, manage: true }) };
+  if (!may.remove) return { held: clusterHolds(may) };
   // Each delete checks the tags, which an adoption may only just have written.
   const until = taggedAt + timings.readLag;
   return until > now() ? { held: ['tagsSettling'], until } : { held: [] };
 }
 
-/** What keeps every edit in the cluster waiting. */
-export function clusterHolds({ write, manage, trustLedger }: Permissions): Hold[] {
-  return those({ observeOnly: !write, released: !manage, resync: !trustLedger });
+/** What keeps every edit and deletion in the cluster waiting. */
+export function clusterHolds({ write, trustLedger }: Permissions): Hold[] {
+  return those({ observeOnly: !write, resync: !trustLedger });
 }
 
 /** `protection` is the deletion protection that the Service asks for: '' for none, absent if unknown. */

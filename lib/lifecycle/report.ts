@@ -4,6 +4,7 @@ import type { Notice } from './transitions.js';
 export const HOLDS = {
   observeOnly: 'the cluster is observe-only',
   released: 'the cluster is released',
+  retired: 'the cluster is retired',
   resync: 'the ledger is resyncing',
   absent: 'the cluster does not list the Service',
   repairPaused: 'repair is paused',

@@ -58,10 +58,8 @@ export function isAbandonable(
 }
 
 /** A deleted Service has not withdrawn its adoption: it wants its load balancer deleted. */
-export function isWithdrawn(
-  { may, leaving, policies: { adopt } }: Situation,
-  stack: Stack,
-): boolean {
+export function isWithdrawn({ may, leaving, policies }: Situation, stack: Stack): boolean {
+  const { adopt } = policies;
   const asked = typeof adopt === 'string' ? nameInArn(adopt) === balancerOf(stack)?.name : adopt;
   return !may.manage || (!leaving && !asked);
 }

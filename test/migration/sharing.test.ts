@@ -373,3 +373,12 @@ it('frees the port of a Service that got no listener, when its cluster is releas
   await other.apply(t.guest('api'));
   other.expectReady('api');
 });
+
+it('names what is left of a Service that has a target group and no listener', async () => {
+  const t = await hosting();
+  t.aws.fail({ action: 'CreateListener', code: 'TooManyListeners', times: Infinity });
+  await t.apply(t.guest('web'));
+  const operator = operatorOf(t.world);
+  await release(operator, 'prod', PATIENCE);
+  expect(operator.plan).toMatch(/default\/web: target groups for shared NLB edge$/);
+});

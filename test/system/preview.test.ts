@@ -398,3 +398,46 @@ describe('what only the ledger knows', () => {
     expect(t.done()).toEqual(['createLoadBalancer']);
   });
 });
+
+describe('rules on node groups', () => {
+  it('are not new for a port whose node port is yet to be allocated', async () => {
+    const t = await serving(web());
+    const before = t.rules();
+    expect((await t.plan(withPorts([80, 443]))).rules).toEqual([]);
+    await t.apply(withPorts([80, 443]));
+    expect([ports(t), t.rules()]).toEqual([[80, 443], before]);
+  });
+
+  it('that AWS has already refused are the reason for a refusal', async () => {
+    const t = planning(migrating(), true);
+    const { nodeSecurityGroupId } = t.vpc;
+    const when = ({ input }) => input.GroupId === nodeSecurityGroupId;
+    const code = 'RulesPerSecurityGroupLimitExceeded';
+    t.aws.fail({ action: 'AuthorizeSecurityGroupIngress', code, when, times: Infinity });
+    await t.apply(web());
+    t.expectNotReady('web', /QuotaExceeded/);
+    expect(reasons((await t.plan(web())).errors)).toEqual(['QuotaExceeded']);
+  });
+});
+
+it('abandons an adoption that is withdrawn before anything was tagged', async () => {
+  const t = planning(migrating(), true);
+  inherit(t, 'ccm-nlb', { name: 'web' });
+  t.aws.fail({ action: 'AddTags', code: 'AccessDenied', times: Infinity });
+  await t.annotate('web', ADOPT);
+  const withdrawn = structuredClone(t.get('web'));
+  delete withdrawn.metadata.annotations['fairlead.dev/adopt'];
+  expect(reasons((await t.plan(withdrawn)).errors)).toEqual(['ServedByAnotherController']);
+  await t.annotate('web', { 'fairlead.dev/adopt': null });
+  t.expectNotReady('web', /ServedByAnotherController/);
+});
+
+it('says that steps wait in a retired cluster', async () => {
+  const t = await serving(web());
+  await editCluster(t.world.scope(t.cluster), () => ({ mode: 'retired' }));
+  const { warnings } = await t.plan(service('api'));
+  expect(warnings).toMatchObject([
+    { message: 'These steps wait, because the cluster is retired.' },
+  ]);
+  await t.expectNoWrites(() => t.apply(service('api')));
+});

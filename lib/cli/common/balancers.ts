@@ -68,7 +68,9 @@ export async function withArns(scope: Scope, entries: Entry[]): Promise<Entry[]>
 }
 
 export function describeEntry({ service, name, hostname, sharedNlb }: Entry): string {
-  return `${service}: ${sharedNlb ? `listeners on shared NLB ${name}` : (hostname ?? name)}`;
+  if (!sharedNlb) return `${service}: ${hostname ?? name}`;
+  const parts = sharedNlb.ports.length > 0 ? 'listeners on' : 'target groups for';
+  return `${service}: ${parts} shared NLB ${name.replace(/:$/, '')}`;
 }
 
 /** For an entry that has been through `withArns`. */

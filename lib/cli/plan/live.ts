@@ -63,7 +63,7 @@ function replacementWarning({ replacement, hostname }: Preview): Problem[] {
     `This needs a new load balancer and hostname: ${replacement.reasons.join('; ')}.`,
     replacement.cannotOverlap && `There will be an outage, since ${replacement.cannotOverlap}.`,
     !replacement.consented &&
-      `The steps wait until fairlead.dev/allow-replacement is "${hostname ?? 'true'}".`,
+      `The new one's steps wait until fairlead.dev/allow-replacement is "${hostname ?? 'true'}".`,
   ];
   return [
     { reason: 'Replacement', message: sentences.filter(Boolean).join(' '), path: ['metadata'] },
