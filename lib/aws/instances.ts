@@ -69,13 +69,6 @@ export async function readInstances(
   );
 }
 
-function holds(eni: NetworkInterface, address: string): boolean {
-  return (
-    addressesOf(eni).map(normalizeAddress).includes(address) ||
-    delegatedPrefixesOf(eni).some((prefix) => cidrContains(prefix, address))
-  );
-}
-
 export async function readAddresses(
   cloud: Cloud,
   settings: ClusterSettings,
@@ -90,8 +83,13 @@ export async function readAddresses(
     const interfaces = await byFilter(filter, sortedSet(values), (filters) =>
       findInterfaces(cloud, [...filters, inVpc(settings.vpcId)]),
     );
+    const holders = new Map(
+      interfaces.flatMap((eni) => addressesOf(eni).map((own) => [normalizeAddress(own), eni])),
+    );
     for (const { address } of unplaced()) {
-      const eni = interfaces.find((each) => holds(each, address));
+      const inPrefix = (eni: NetworkInterface): boolean =>
+        delegatedPrefixesOf(eni).some((prefix) => cidrContains(prefix, address));
+      const eni = holders.get(address) ?? interfaces.find(inPrefix);
       if (eni) found.set(address, idsOf(eni.Groups));
     }
   };
