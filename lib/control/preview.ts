@@ -31,7 +31,7 @@ import type { Blueprint, Problem } from '../model/spec.js';
 import { describeRule } from '../plan/describe.js';
 import { planStack, planTeardown } from '../plan/stack.js';
 import type { Desired, Step } from '../plan/steps.js';
-import { placedKey, wantedRules } from '../plan/target-rules.js';
+import { NODE_PORTS, placedKey, wantedRules } from '../plan/target-rules.js';
 import { findAdoption, ignoredAdoption } from './adoption/begin.js';
 import { adoptionTags } from './adoption/tags.js';
 import { type Dry, dryRun, type PreviewInput, recoverFromTags, withNodePorts } from './dry-run.js';
@@ -224,7 +224,8 @@ async function newRules(dry: Dry, access: RequiredAccess, backendId: string): Pr
   const claims = [...(await ledger.list('claim')).values()];
   const present = (await ledger.get('shared'))?.state.rules.filter((rule) => rule.present) ?? [];
   // Port 0 is a node port yet to be allocated, and the backend group's rule covers them all.
-  const grants = access.grants.map((rule) => rule.replace(` 0 ${BACKEND}`, ` 30000 ${BACKEND}`));
+  const allocated = ` ${NODE_PORTS[0]} ${BACKEND}`;
+  const grants = access.grants.map((rule) => rule.replace(` 0 ${BACKEND}`, allocated));
   const wanted = new Set(wantedRules([...claims, { ...access, grants }], backendId).values());
   return without([...wanted], present, placedKey).map(
     ({ group, rule }) => `${describeRule(rule)} on ${group}`,

@@ -9,7 +9,7 @@ export function placedKey({ group, rule }: PlacedRule): string {
   return `${group} ${ruleKey(rule)}`;
 }
 
-const NODE_PORTS = [30_000, 32_767] as const;
+export const NODE_PORTS = [30_000, 32_767] as const;
 
 /** One node port opens their whole default range, so that Services come and go without a change of rule. */
 function spanOf(port: number): readonly [number, number] {

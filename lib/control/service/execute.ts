@@ -67,10 +67,10 @@ export function noteDrift(
   desired: Desired,
   comparison: Comparison | undefined,
 ): void {
-  const drift = comparison ? driftOf(desired, comparison) : [];
   // An edit that failed is not drift, and must go on.
-  if (comparison?.afterFailure && drift.length === 0) markUndrifted(stack);
+  if (comparison?.afterFailure && driftOf(desired, comparison).length === 0) markUndrifted(stack);
   if (!comparison || comparison.afterFailure || !isServing(stack) || stack.inferred) return;
+  const drift = driftOf(desired, comparison);
   const repairing = mayRepair(context, stack);
   context.state.drift = drift.length > 0 && !repairing ? drift : undefined;
   if (drift.length === 0) return;
