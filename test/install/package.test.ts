@@ -8,6 +8,7 @@ import {
   rmSync,
   writeFileSync,
 } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -19,7 +20,8 @@ import { run } from '../real/rig/child.js';
 
 const scratch = mkdtempSync(join(tmpdir(), 'fairlead-package-'));
 const project = join(scratch, 'project');
-afterAll(() => rmSync(scratch, { recursive: true, force: true }), 120_000);
+// Deleting an installation can take as long as making it, so the tier's own limit applies.
+afterAll(() => rm(scratch, { recursive: true, force: true }));
 
 // `npm run` puts the checkout's programs on PATH, which a user would not have.
 const PATH = process.env.PATH.split(':').filter((folder) => !folder.endsWith('node_modules/.bin'));
