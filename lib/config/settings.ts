@@ -40,6 +40,10 @@ export const clusterSettingsSchema = z.object({
   dnsWaitMinutes: z.number().nonnegative().default(10),
   /** The account's quota of inbound rules per security group and address family. */
   rulesPerSecurityGroup: count.default(60),
+  /** The account's quotas of NLB targets. Past them a subset is registered. */
+  targetsPerZone: count.default(500),
+  targetsPerLoadBalancer: count.default(3000),
+  targetsPerGroup: count.default(1000),
 });
 
 export type ClusterSettings = z.infer<typeof clusterSettingsSchema>;

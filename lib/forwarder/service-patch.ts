@@ -1,5 +1,10 @@
 import { sameValue } from '../messages/hash.js';
-import { APPLIED_REPLY_ANNOTATION, FINALIZER, READY_CONDITION } from '../messages/names.js';
+import {
+  APPLIED_REPLY_ANNOTATION,
+  FINALIZER,
+  READY_CONDITION,
+  SERVING_CONDITION,
+} from '../messages/names.js';
 import type { ServiceReply } from '../messages/replies.js';
 import { type KubeCondition, type KubeService, kubeTime } from './kube-objects.js';
 
@@ -41,19 +46,19 @@ function ingressPatch({ spec, status }: KubeService, { hostname }: ServiceReply)
   return { loadBalancer: { ingress } };
 }
 
-function conditionsPatch(service: KubeService, { condition }: ServiceReply, now: number): object {
-  const conditions = service.status?.conditions ?? [];
-  const present = conditions.find(({ type }) => type === READY_CONDITION);
-  const others = conditions.filter((other) => other !== present);
-  if (!condition) return present ? { conditions: others } : {};
-
-  const status = condition.ready ? 'True' : 'False';
-  const wanted: KubeCondition = {
-    type: READY_CONDITION,
-    status,
-    reason: condition.reason,
-    message: condition.message,
-    lastTransitionTime: (present?.status === status && present.lastTransitionTime) || kubeTime(now),
-  };
-  return sameValue(present, wanted) ? {} : { conditions: [...others, wanted] };
+function conditionsPatch(service: KubeService, reply: ServiceReply, now: number): object {
+  const { condition, serving } = reply;
+  const present = service.status?.conditions ?? [];
+  const ready = condition && { ...condition, status: condition.ready ? 'True' : 'False' };
+  const own = Object.entries({ [READY_CONDITION]: ready, [SERVING_CONDITION]: serving });
+  const wanted = own.flatMap(([type, shown]): KubeCondition | [] => {
+    if (!shown) return [];
+    const { status, reason, message } = shown;
+    const since = present.find((each) => each.type === type && each.status === status);
+    const lastTransitionTime = since?.lastTransitionTime || kubeTime(now);
+    return { type, status, reason, message, lastTransitionTime };
+  });
+  const shown = own.flatMap(([type]) => present.filter((each) => each.type === type));
+  if (sameValue(shown, wanted)) return {};
+  return { conditions: [...present.filter((each) => !shown.includes(each)), ...wanted] };
 }

@@ -1,6 +1,7 @@
 /** Names that appear on Kubernetes objects. They are released: never change one. */
 export const FINALIZER = 'fairlead.dev/load-balancer';
 export const READY_CONDITION = 'LoadBalancerReady';
+export const SERVING_CONDITION = 'LoadBalancerServing';
 export const READINESS_GATE = 'fairlead.dev/target-healthy';
 
 /** The old controllers' finalizers. */

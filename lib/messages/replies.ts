@@ -6,6 +6,12 @@ const version = z.number().int().positive();
 
 const conditionSchema = z.object({ ready: z.boolean(), reason: z.string(), message: z.string() });
 
+const servingSchema = z.object({
+  status: z.enum(['True', 'False', 'Unknown']),
+  reason: z.string(),
+  message: z.string(),
+});
+
 const eventSchema = z.object({
   /** The reply that first carried it. A forwarder that has applied that one has emitted it. */
   version,
@@ -24,8 +30,10 @@ const serviceReplySchema = z.object({
   finalizer: z.boolean(),
   /** A string is published and null clears the status. Absent: the status is not Fairlead's. */
   hostname: z.string().nullable().optional(),
-  /** Absent: the condition is removed. */
+  /** `LoadBalancerReady`. Absent: the condition is removed. */
   condition: conditionSchema.optional(),
+  /** `LoadBalancerServing`. Absent: it is removed. A forwarder that predates it ignores it. */
+  serving: servingSchema.optional(),
   /** UIDs of the gated pods whose targets are healthy. Absent: this Service gates no pod. */
   healthyPods: z.array(uidSchema).optional(),
   /** An earlier controller's readiness gates, to be opened as Fairlead's own is. */
@@ -47,4 +55,5 @@ export const replySchema = z.discriminatedUnion('kind', [serviceReplySchema, res
 export type Reply = z.infer<typeof replySchema>;
 export type ServiceReply = z.infer<typeof serviceReplySchema>;
 export type Condition = z.infer<typeof conditionSchema>;
+export type Serving = z.infer<typeof servingSchema>;
 export type ServiceEvent = z.infer<typeof eventSchema>;

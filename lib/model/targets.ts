@@ -11,6 +11,10 @@ export interface WantedTarget extends Target {
   group?: string;
   /** A pod whose readiness gate waits for this target. */
   waitingPod?: string;
+  /** The zone that it is in, where that is known. */
+  placedIn?: string;
+  /** Under `externalTrafficPolicy: Local`, a node that is known to have no ready pod. */
+  idle?: boolean;
 }
 
 export interface Selection {
@@ -19,6 +23,10 @@ export interface Selection {
   warnings: Problem[];
   /** There are targets, but the security group of none of them is known. */
   blocker?: Problem;
+  /** Why no target can serve: `NoEndpoints` or `NoEligibleNode`. */
+  unserved?: Problem;
+  /** The UIDs of gated pods that a quota keeps from being targets. Their gates are opened. */
+  leftOutPods?: string[];
 }
 
 export interface TargetSources {

@@ -142,7 +142,7 @@ export class Tenant {
   }
 
   condition() {
-    return this.object()?.status?.conditions?.[0];
+    return this.object()?.status?.conditions?.find(({ type }) => type === 'LoadBalancerReady');
   }
 
   apply(asked) {

@@ -45,6 +45,8 @@ export function drive(world, cluster) {
   const hostname = (name) => get(name)?.status?.loadBalancer?.ingress?.[0]?.hostname;
   const condition = (name) =>
     get(name)?.status?.conditions?.find(({ type }) => type === 'LoadBalancerReady');
+  const serving = (name) =>
+    get(name)?.status?.conditions?.find(({ type }) => type === 'LoadBalancerServing');
   const balancer = (name) =>
     aws.listing().loadBalancers.find(({ DNSName }) => DNSName === hostname(name));
   const listeners = (name) =>
@@ -71,6 +73,7 @@ export function drive(world, cluster) {
     get,
     hostname,
     condition,
+    serving,
     balancer,
     listeners,
     targetGroup,

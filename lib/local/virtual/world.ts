@@ -74,6 +74,10 @@ export class World {
   /** Called as each invocation ends. It has `failed` if it threw or was killed. */
   onInvocation: (ended: { function: FunctionName; event?: SQSEvent; failed: boolean }) => void =
     () => {};
+  /** How long a call takes, give or take half. Raise `aws` for a slow AWS. */
+  readonly latencyMs = { ...LATENCY_MS };
+  /** While true the schedule starts no sweep. */
+  sweepStopped = false;
   /** While true no function runs, and messages wait. */
   centreDown = false;
 
@@ -112,7 +116,7 @@ export class World {
     this.#consume(changes, 'reconcile', handlers.createReconcileHandler);
     this.#consume(audits, 'reconcile', handlers.createReconcileHandler);
     this.clock.every(SCHEDULE.everyMs, () => {
-      if (this.centreDown) return;
+      if (this.centreDown || this.sweepStopped) return;
       // A failed sweep has logged why, and the next comes in a minute.
       this.#invoke('sweep', (runtime) => handlers.createSweepHandler(runtime)()).catch(() => {});
     });
@@ -202,7 +206,7 @@ export class World {
     while (this.centreDown) await this.clock.sleep(1000);
     const surroundings = {
       clock: this.clock,
-      latency: ({ to }: Operation) => LATENCY_MS[to] * (0.5 + this.random()),
+      latency: ({ to }: Operation) => this.latencyMs[to] * (0.5 + this.random()),
       mishap: (operation: Operation) => this.mishap(operation),
     };
     const run = (runtime: Runtime): Promise<Result> => metered(runtime, handler);
