@@ -76,6 +76,9 @@ const clusterSchema = z.object({
   auditMinutes: between(1, 10_080, 'number').optional(),
   dnsWaitMinutes: between(0, 10_080, 'number').optional(),
   rulesPerSecurityGroup: between(1, 1000, 'whole number').optional(),
+  targetsPerZone: between(1, 100_000, 'whole number').optional(),
+  targetsPerLoadBalancer: between(1, 100_000, 'whole number').optional(),
+  targetsPerGroup: between(1, 100_000, 'whole number').optional(),
   forwarder: forwarderSchema.optional(),
 });
 

@@ -24,7 +24,13 @@ export function embeddedAws(
 ): EmbeddedAws {
   const { region, vpcId, clusterId, nodeSecurityGroups } = settings;
   const delays = scaleDelays(REALISTIC_DELAYS, timeScale);
-  const quotas = { rulesPerGroup: settings.rulesPerSecurityGroup };
+  const {
+    rulesPerSecurityGroup: rulesPerGroup,
+    targetsPerZone,
+    targetsPerLoadBalancer,
+    targetsPerGroup,
+  } = settings;
+  const quotas = { rulesPerGroup, targetsPerZone, targetsPerLoadBalancer, targetsPerGroup };
   const model = new AwsModel({ account, region, delays, quotas });
   const vpc = seedSampleVpc(model, { clusterId, vpcId });
   const named = [...new Set(nodeSecurityGroups)].map((id) =>
