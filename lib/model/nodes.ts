@@ -18,16 +18,18 @@ export function instanceIdOf(node: NodeSnapshot): string | undefined {
   return /(?:^|\/)(i-[0-9A-Za-z]+)$/.exec(node.providerId ?? '')?.[1];
 }
 
-function isEligible(node: NodeSnapshot, settings: ClusterSettings): boolean {
-  const excluded = node.labels[EXCLUDE_LABEL];
-  return !(
-    node.deleting ||
+function exclusionOf(node: NodeSnapshot, settings: ClusterSettings): NodeInstance['excluded'] {
+  const { labels, taints, deleting } = node;
+  const excluded = labels[EXCLUDE_LABEL];
+  if (
     (excluded !== undefined && !/^(0|f|false)$/i.test(excluded)) ||
-    OLD_EXCLUDE_LABEL in node.labels ||
-    node.labels['eks.amazonaws.com/compute-type'] === 'fargate' ||
-    node.taints.some(({ key }) => REMOVAL_TAINTS.includes(key)) ||
-    (settings.excludeControlPlaneNodes && CONTROL_PLANE_LABELS.some((key) => key in node.labels))
-  );
+    OLD_EXCLUDE_LABEL in labels ||
+    labels['eks.amazonaws.com/compute-type'] === 'fargate'
+  )
+    return 'label';
+  if (settings.excludeControlPlaneNodes && CONTROL_PLANE_LABELS.some((key) => key in labels))
+    return 'controlPlane';
+  return deleting || taints.some(({ key }) => REMOVAL_TAINTS.includes(key)) ? 'removal' : undefined;
 }
 
 export function nodeInstancesOf(
@@ -45,8 +47,9 @@ export function nodeInstancesOf(
     const { name, labels, ready } = node;
     const { zone, group, problem, uniform } = facts;
     const health = ready ? 'ready' : onceReady.has(instanceId) ? 'lost' : 'joining';
-    const eligible = isEligible(node, settings);
-    return { name, instanceId, zone, labels, eligible, health, uniform, group, problem };
+    const excluded = exclusionOf(node, settings);
+    const eligible = excluded === undefined;
+    return { name, instanceId, zone, labels, eligible, excluded, health, uniform, group, problem };
   });
 }
 

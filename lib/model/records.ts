@@ -276,6 +276,8 @@ export interface NodeInstance extends Omit<InstanceFacts, 'running'> {
   labels: Record<string, string>;
   /** It may be an instance target. */
   eligible: boolean;
+  /** Why it is not eligible. One that is only up for `removal` stays while no other can serve. */
+  excluded?: 'label' | 'controlPlane' | 'removal';
   /** `lost` was Ready once; `joining` never was. */
   health: 'ready' | 'lost' | 'joining';
 }

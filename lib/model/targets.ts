@@ -1,6 +1,7 @@
 /** Which instances or pods a load balancer should send traffic to. */
-import type { EndpointSnapshot, SliceSnapshot } from '../messages/snapshots.js';
+import type { EndpointSnapshot, ServiceSnapshot, SliceSnapshot } from '../messages/snapshots.js';
 import { normalizeAddress } from './cidr.js';
+import { chooseNodes, endpointDigest, NO_ENDPOINTS } from './node-choice.js';
 import { mostAreLost } from './nodes.js';
 import { type Target, targetKey } from './observed.js';
 import type { AddressFacts, NodeInstance } from './records.js';
@@ -31,7 +32,10 @@ export interface Selection {
 
 export interface TargetSources {
   nodeInstances: NodeInstance[];
+  service?: Pick<ServiceSnapshot, 'externalTrafficPolicy'>;
   slices: SliceSnapshot[];
+  /** If set, `slices` are the last that could be followed. */
+  tooManyEndpoints?: number;
   addresses: Record<string, AddressFacts>;
 }
 
@@ -48,38 +52,39 @@ export function selectTargets(spec: LoadBalancerSpec, sources: TargetSources): S
   const all = [...byPort.values()].flat();
   const warnings = chosen.keepsLost ? [NODES_NOT_READY] : [];
   if (all.length === 0) warnings.push(noTargets(spec));
-  if (!chosen.problem) return { byPort, warnings };
+  const selection = { byPort, warnings, unserved: chosen.unserved };
+  if (!chosen.problem) return selection;
 
   const unclear = { reason: 'TargetSecurityGroupUnclear', message: chosen.problem };
   return all.some((target) => target.group)
-    ? { byPort, warnings: [...warnings, unclear] }
-    : { byPort, warnings, blocker: unclear };
+    ? { ...selection, warnings: [...warnings, unclear] }
+    : { ...selection, blocker: unclear };
 }
 
 interface Chosen {
   targetsOf: (listener: ListenerSpec) => WantedTarget[];
   keepsLost: boolean;
+  unserved?: Problem;
   problem?: string;
 }
 
-function selectNodes(spec: LoadBalancerSpec, { nodeInstances }: TargetSources): Chosen {
-  const candidates = nodeInstances.filter(
-    ({ eligible, labels }) =>
-      eligible &&
-      Object.entries(spec.nodeSelector).every(
-        ([key, value]) => Object.hasOwn(labels, key) && (value === null || labels[key] === value),
-      ),
-  );
-  const keepsLost = mostAreLost(candidates);
-  const nodes = candidates.filter(
-    ({ health }) => health === 'ready' || (keepsLost && health === 'lost'),
-  );
+function selectNodes(spec: LoadBalancerSpec, sources: TargetSources): Chosen {
+  const { service, slices, tooManyEndpoints, nodeInstances } = sources;
+  const endpoints = endpointDigest(service, slices, tooManyEndpoints);
+  const { nodes, keepsLost, unserved } = chooseNodes(spec.nodeSelector, nodeInstances, endpoints);
   const unclear = nodes.find((node) => node.problem);
   return {
     keepsLost,
+    unserved,
     problem: unclear && `Node ${unclear.name} has ${unclear.problem}`,
     targetsOf: ({ targetGroup: { port } }) =>
-      nodes.map(({ instanceId, group }) => ({ id: instanceId, port, group })),
+      nodes.map(({ instanceId: id, group, zone, idle }) => ({
+        id,
+        port,
+        group,
+        placedIn: zone,
+        idle,
+      })),
   };
 }
 
@@ -112,8 +117,10 @@ function selectPods(spec: LoadBalancerSpec, sources: TargetSources): Chosen {
   const counts = (pod: EndpointSnapshot): boolean =>
     takesTraffic(pod) || (keepsLost && onLostNode(pod));
   const unclear = pods.find((pod) => counts(pod) && addresses[pod.address]?.problem);
+  const zones = new Map(nodes.map(({ name, zone }) => [name, zone]));
   return {
     keepsLost,
+    unserved: sources.tooManyEndpoints || pods.some(counts) ? undefined : NO_ENDPOINTS,
     problem: unclear && `Pod ${unclear.address} has ${addresses[unclear.address]?.problem}`,
     targetsOf: ({ targetGroup }) =>
       slices.flatMap((slice) => {
@@ -121,10 +128,11 @@ function selectPods(spec: LoadBalancerSpec, sources: TargetSources): Chosen {
         if (port === undefined) return [];
         return podsOf(spec, [slice])
           .filter(counts)
-          .map(({ address, gate }) => ({
+          .map(({ address, gate, node = '', zone = zones.get(node) }) => ({
             id: address,
             port,
             zone: addresses[address]?.outsideVpc ? 'all' : undefined,
+            placedIn: addresses[address]?.outsideVpc ? undefined : zone,
             group: addresses[address]?.group,
             waitingPod: gate && !gate.open ? gate.podUid : undefined,
           }));

@@ -29,7 +29,7 @@ export async function prepareTargets(
   report: RunReport,
   next?: Blueprint,
 ): Promise<TargetsOf> {
-  const { run, state, settings } = context;
+  const { run, state, settings, service } = context;
   const live = state.stacks.filter(isLive);
   const blueprints = [...live.map(({ blueprint }) => blueprint), ...(next ? [next] : [])];
   const unknown: TargetsOf = (blueprint) => ({ access: backendOnly(blueprint) });
@@ -66,12 +66,13 @@ export async function prepareTargets(
     report.errors.push(nodes.problem);
   const claimed = podsUnclear ? live.flatMap(({ held }) => held.grants) : [];
 
+  const sources = { nodeInstances: members, service, slices, tooManyEndpoints, addresses };
   const chosen = new Map<Blueprint, DesiredTargets>();
   return (blueprint) => {
     if (nodesUnclear && blueprint.spec.targetType === 'instance') return unknown(blueprint);
     const known = chosen.get(blueprint);
     if (known) return known;
-    const selection = selectTargets(blueprint.spec, { nodeInstances: members, slices, addresses });
+    const selection = selectTargets(blueprint.spec, sources);
     const kept = { ...NO_ACCESS, grants: stillAllowed(blueprint, claimed) };
     const access = settings.manageTargetRules
       ? joinAccess(requiredAccess(blueprint, selection), kept)

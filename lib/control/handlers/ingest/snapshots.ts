@@ -4,16 +4,25 @@ import { hashOf } from '../../../messages/hash.js';
 import { LIMITS } from '../../../messages/limits.js';
 import { FINALIZER } from '../../../messages/names.js';
 import { isNewer, type ReportOf, type Stamp } from '../../../messages/reports.js';
+import { endpointDigest } from '../../../model/node-choice.js';
 import { blankServiceRecord, type ServiceRecord } from '../../../model/records.js';
 import { concernsFairlead, markGone } from '../../concern.js';
 import { NEW_NODES, type Scope } from '../../runtime/scope.js';
 
-/** Pods come and go all day. They matter only to a load balancer that targets them. */
-function targetsPods({ state, lease }: ServiceRecord): boolean {
+/** Pods come and go all day. A load balancer that targets nodes depends on little of that. */
+function podsChanged(before: ServiceRecord, next: ServiceRecord): boolean {
+  const { state, lease } = before;
   const blueprints = [state.pending, ...state.stacks.map(({ blueprint }) => blueprint)];
   const types = blueprints.map((blueprint) => blueprint?.spec.targetType);
   // While it is being reconciled, the stored state may be out of date.
-  return lease !== undefined || types.includes('ip') || !types.includes('instance');
+  const targetsPods = lease !== undefined || types.includes('ip') || !types.includes('instance');
+  const seen = ({ service, slices, tooManyEndpoints }: ServiceRecord): string =>
+    hashOf(
+      targetsPods
+        ? { slices, tooManyEndpoints }
+        : endpointDigest(service, slices, tooManyEndpoints),
+    );
+  return seen(before) !== seen(next);
 }
 
 export async function ingestService(scope: Scope, report: ReportOf<'service'>): Promise<void> {
@@ -44,13 +53,11 @@ export async function ingestService(scope: Scope, report: ReportOf<'service'>): 
       ...{ stamp, receivedAt: now, hash, digest, applied, service, slices, tooManyEndpoints },
       ...{ gone: undefined, absentSince: undefined, deletionHeld: undefined, expiresAt: undefined },
     };
-    const podsChanged =
-      tooManyEndpoints !== before.tooManyEndpoints || hashOf(slices) !== hashOf(before.slices);
     changed =
       (digest !== before.digest ||
         before.gone === true ||
         before.absentSince !== undefined ||
-        (podsChanged && targetsPods(before))) &&
+        podsChanged(before, next)) &&
       concernsFairlead(next, scope.settings);
     return changed ? markDue(next, now) : next;
   });
