@@ -1,7 +1,5 @@
 /** On a schedule: the safety net under every queued key, and the source of audits. */
 import { GAUGES, type Gauge } from '../../../config/metrics.js';
-import type { Waking } from '../../../ledger/ledger.js';
-import { chunks } from '../../../messages/chunks.js';
 import { hashOf } from '../../../messages/hash.js';
 import type { ClusterRecord } from '../../../model/records.js';
 import { someOf } from '../../../plan/describe.js';
@@ -10,21 +8,9 @@ import { advanceResync } from '../../resync/advance.js';
 import { findStrays } from '../../resync/strays.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { Scope } from '../../runtime/scope.js';
+import { type Audit, auditsOf, queueAudits } from './audits.js';
 import { gaugesOf } from './gauges.js';
 import { hasResources, updateRoster } from './roster.js';
-
-/**
- * Audits that one sweep may queue for one account and region. ELB refills ten calls a second, an
- * audit costs up to nine, and audits get a fifth.
- */
-const AUDITS_PER_SWEEP = Math.floor((60 * 10) / 5 / 9);
-
-/** An audit mostly waits for AWS, so several share an invocation. Five stay within ELB's burst. */
-const AUDITS_TOGETHER = 5;
-
-interface Audit extends Waking {
-  scope: Scope;
-}
 
 interface Swept {
   scope: Scope;
@@ -66,7 +52,10 @@ export function createSweepHandler(runtime: Runtime): () => Promise<void> {
     const budgets = byBudget(fleet);
     await inParallel(budgets, async (clusters) => {
       const audits: Audit[] = [];
-      await each(clusters, async (swept) => audits.push(...(await auditsOf(swept))));
+      await each(
+        clusters,
+        async ({ scope, cluster }) => cluster && audits.push(...(await auditsOf(scope))),
+      );
       await queueAudits(runtime, audits).catch(failed());
     });
     await each(fleet, async ({ scope, cluster }) => cluster && applySettings(scope, cluster));
@@ -121,13 +110,6 @@ function byBudget(fleet: Swept[]): Swept[][] {
   return [...budgets.values()];
 }
 
-/** The audits that fall due before the next sweep. */
-async function auditsOf({ scope, cluster }: Swept): Promise<Audit[]> {
-  if (!cluster || cluster.resync) return [];
-  const due = await scope.ledger.auditsDue(scope.now() + scope.timings.sweepInterval);
-  return due.map((audit) => ({ ...audit, scope }));
-}
-
 async function searchAws({ scope, cluster }: Swept): Promise<void> {
   if (!cluster || scope.vpcMismatch(cluster)) return;
   await advanceResync(scope, cluster);
@@ -152,25 +134,4 @@ async function applySettings(
   if (hash === settingsHash) await wakeEverything(scope);
   const applied = hash === settingsHash ? hash : undefined;
   await scope.noteOnCluster({ settingsHash: hash, settingsApplied: applied });
-}
-
-/** The longest overdue go first and the rest wait, so the interval stretches when it must. */
-async function queueAudits(runtime: Runtime, audits: Audit[]): Promise<void> {
-  const chosen = audits.sort((a, b) => a.at - b.at).slice(0, AUDITS_PER_SWEEP);
-  const spacing = runtime.timings.sweepInterval / AUDITS_PER_SWEEP;
-  const now = runtime.now();
-  const batches = [...new Set(chosen.map(({ scope }) => scope))].flatMap((scope) =>
-    chunks(
-      chosen.filter((audit) => audit.scope === scope),
-      AUDITS_TOGETHER,
-    ),
-  );
-  let free = now;
-  await inParallel(batches, async ([first, ...rest]) => {
-    if (!first) return;
-    const at = Math.max(free, first.at);
-    free += (1 + rest.length) * spacing;
-    const also = rest.map(({ key }) => key);
-    await first.scope.queue(first.key, at, true, also);
-  });
 }
