@@ -1,4 +1,3 @@
-/** Later steps do not depend on these, so one that fails holds nothing else up. */
 import { type Applier, ensureOwned } from '../../aws/apply/context.js';
 import { applyStep } from '../../aws/apply/step.js';
 import { errorKind, isLag, outcomeUnknown } from '../../aws/errors.js';
@@ -15,6 +14,7 @@ import type { Step } from '../../plan/steps.js';
 import { handOverGroup } from '../security-groups/deletion.js';
 import { type Context, observerFor } from './context.js';
 
+/** Later steps do not depend on these, so one that fails holds nothing else up. */
 function isIndependent(step: Step): boolean {
   if (step.do === 'setTargets') return !step.essential;
   if (step.do === 'setAttributes') return step.on.type === 'loadBalancer';
@@ -46,12 +46,12 @@ export async function applySteps(
       return applied;
     }
     try {
-      await takeStep(context, applier, step);
+      await takeStep(context, report, applier, step);
       applied.done.push(step);
     } catch (error) {
       noteStaleness(context, stack, error);
       const problem = run.failed(causeOf(step, error), describeStep(step), stack.wroteAt);
-      if (problem) (isRefusal(error, 'TargetRejected') ? report.warnings : problems).push(problem);
+      if (problem) problems.push(problem);
       applied.refused ||= problem !== undefined;
       if (!mayGoOn(stack, step, error)) return applied;
     }
@@ -75,24 +75,39 @@ function applierFor(context: Context, stack: Stack): Applier {
   };
 }
 
-async function takeStep({ run }: Context, applier: Applier, step: Step): Promise<void> {
-  await applyStep(applier, step);
+async function takeStep(
+  { run }: Context,
+  report: RunReport,
+  applier: Applier,
+  step: Step,
+): Promise<void> {
+  try {
+    await applyStep(applier, step);
+  } catch (error) {
+    // A bad target harms only itself: the step has done all that can be done for the others.
+    if (!isRefusal(error, 'TargetRejected') || leavesListenerEmpty(applier.stack, step))
+      throw error;
+    report.warnings.push(error.problem);
+    run.scope.log('warn', error.message, { reason: error.problem.reason });
+    run.retryLater();
+  }
   if (step.do !== 'setTargets') applier.stack.wroteAt = run.now();
   else if (step.remove.length > 0) applier.stack.deregisteredAt = run.now();
   run.scope.log('info', describeStep(step), { step: step.do });
 }
 
-const isRefusal = (error: unknown, reason: string): boolean =>
+const isRefusal = (error: unknown, reason: string): error is Refusal =>
   error instanceof Refusal && error.problem.reason === reason;
 
-function mayGoOn({ view, resources }: Stack, failed: Step, error: unknown): boolean {
+function leavesListenerEmpty({ view }: Stack, step: Step): boolean {
+  if (step.do !== 'setTargets' || !step.essential) return false;
+  return !view.targetGroups.some(({ name, targets }) => name === step.name && targets.length > 0);
+}
+
+function mayGoOn({ resources }: Stack, failed: Step, error: unknown): boolean {
   if (errorKind(error) === 'throttled' || resources.some(({ id, verified }) => id && !verified))
     return false;
-  // A few bad targets need not keep a listener from the good ones.
-  const filled =
-    failed.do === 'setTargets' &&
-    view.targetGroups.some(({ name, targets }) => name === failed.name && targets.length > 0);
-  return isIndependent(failed) || (filled && isRefusal(error, 'TargetRejected'));
+  return isIndependent(failed);
 }
 
 /** Some failures mean that AWS may not be as the ledger remembers it. */
