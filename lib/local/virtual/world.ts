@@ -72,8 +72,12 @@ export class World {
   /** The extra delay of each copy of a message that is delivered. None drops it. */
   deliveries: (message: OutgoingMessage) => number[] = () => [0];
   /** Called as each invocation ends. It has `failed` if it threw or was killed. */
-  onInvocation: (ended: { function: FunctionName; event?: SQSEvent; failed: boolean }) => void =
-    () => {};
+  onInvocation: (ended: {
+    function: FunctionName;
+    event?: SQSEvent;
+    failed: boolean;
+    tookMs: number;
+  }) => void = () => {};
   /** How long a call takes, give or take half. Raise `aws` for a slow AWS. */
   readonly latencyMs = { ...LATENCY_MS };
   /** While true the schedule starts no sweep. */
@@ -211,12 +215,14 @@ export class World {
     };
     const run = (runtime: Runtime): Promise<Result> => metered(runtime, handler);
     const limitMs = FUNCTION_TIMEOUT_SECONDS * 1000;
+    const began = this.clock.now();
     let result: Result | typeof KILLED = KILLED;
     try {
       result = await invoke(name, this.runtime, surroundings, run, limitMs);
       return result;
     } finally {
-      this.onInvocation({ function: name, event, failed: result === KILLED });
+      const tookMs = this.clock.now() - began;
+      this.onInvocation({ function: name, event, failed: result === KILLED, tookMs });
     }
   }
 
