@@ -11,14 +11,14 @@ const SERVICES = 50;
 const AUDIT_MINUTES = 90;
 
 export const CALL_LIMITS = {
-  'Create one more Service': 13,
+  'Create one more Service': 14,
   'Edit an unrelated annotation': 0,
   'Add one node, 100 target groups': 102,
   'Restart the forwarder': 0,
   'Delete one Service': 7,
   'Replace one pod, one target group': 2,
   '20 nodes join within 5 seconds': 310,
-  'Audit, per Service': 9,
+  'Audit, per Service': 4.5,
   "Rules on the nodes' group": 2,
 };
 

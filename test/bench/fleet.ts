@@ -109,7 +109,7 @@ export async function fleet({
     note('Calls until then, retries included', made),
     under('Calls throttled', (100 * throttled) / made, 5, '%'),
     atMost("Audits' share of the busiest bucket", 100 * share, 20, '%'),
-    note(`Audit interval, set to ${auditMinutes} minutes, stretches to`, interval, 'min'),
+    atMost(`Audit interval, set to ${auditMinutes} minutes, stretches to`, interval, 55, 'min'),
     ...joining,
     atMost('Dead letters', world.deadLetters.length, 0),
   ];

@@ -7,7 +7,7 @@ describe('AWS calls on the baseline work', () => {
     counts = await countCalls();
   });
 
-  it.each(Object.entries(CALL_LIMITS))('%s: at most %i', (operation, limit) => {
+  it.each(Object.entries(CALL_LIMITS))('%s: at most %d', (operation, limit) => {
     expect(counts[operation]).toBeLessThanOrEqual(limit);
   });
 

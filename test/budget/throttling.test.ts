@@ -8,11 +8,13 @@ import { isThrottle, quietWorld, startCluster, untilReady } from '../bench/work.
 describe("an account's API budget", () => {
   it('is shared by its clusters, which build, audit and register within it', async () => {
     const size = { accounts: 1, clusters: 2, servicesEach: 30 };
-    const figures = await fleet({ ...size, auditMinutes: 2, delays: NO_DELAYS });
+    const figures = await fleet({ ...size, auditMinutes: 1, delays: NO_DELAYS });
     const figure = (pattern) => figures.find(({ name }) => pattern.test(name)).value;
     expect(figure(/^Time against/)).toBeLessThanOrEqual(1.25);
     expect(figure(/^Audits' share/)).toBeLessThanOrEqual(20);
-    expect(figure(/stretches/)).toBeGreaterThan(4);
+    // 55 minutes for 1,000 Services are 3.3 for these 60.
+    expect(figure(/stretches/)).toBeGreaterThan(2);
+    expect(figure(/stretches/)).toBeLessThanOrEqual(3.3);
     expect(figure(/^Dead letters/)).toBe(0);
   });
 
@@ -46,7 +48,8 @@ describe("an account's API budget", () => {
     prod.cluster.addNode('one-more');
     await prod.wait(1);
     expect(prod.aws.listing().targets).toHaveLength(70 * 2 * 2);
-    expect(audits).toBeLessThanOrEqual(15);
+    // What one sweep queues.
+    expect(audits).toBeLessThanOrEqual(32);
   });
 
   it('lets pod changes through while another cluster waits to create', async () => {

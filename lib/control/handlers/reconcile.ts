@@ -1,3 +1,4 @@
+import { MergedReads } from '../../aws/merged-reads.js';
 import { FUNCTION_TIMEOUT_SECONDS } from '../../config/timings.js';
 import type { GroupKey, RecordAt, ServiceKey, WorkKey } from '../../ledger/keys.js';
 import { isAuditDue, Lease } from '../../ledger/leases.js';
@@ -22,9 +23,16 @@ export function createReconcileHandler(runtime: Runtime): QueueHandler {
       runtime.logger.warn('Work for a cluster that is not in the fleet is left', { cluster, key });
       return;
     }
-    await inParallel([key, ...also], (each) =>
-      reconcileKey(new Scope(runtime, settings, { key: each }), each, audit),
-    );
+    if (also.length === 0) return reconcileKey(new Scope(runtime, settings, { key }), key, audit);
+
+    const reads = new MergedReads(runtime.cloud(settings));
+    await inParallel([key, ...also], async (each) => {
+      const reader = reads.join();
+      // Another cluster's settings may name another role.
+      const cloud: Runtime['cloud'] = (of) => (of === settings ? reader.cloud : runtime.cloud(of));
+      const scope = new Scope({ ...runtime, cloud }, settings, { key: each });
+      await reconcileKey(scope, each, audit).finally(reader.leave);
+    });
   });
 }
 

@@ -1,18 +1,21 @@
 /** Which audits a sweep queues, and how they are spread over its minute. */
-import type { Waking } from '../../../ledger/ledger.js';
-import { chunks } from '../../../messages/chunks.js';
-import { inParallel } from '../../concern.js';
+import type { ServiceKey } from '../../../ledger/keys.js';
+import { KEEP, type Waking } from '../../../ledger/ledger.js';
+import type { Managed } from '../../../model/observed.js';
+import type { Stack } from '../../../model/records.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import type { Scope } from '../../runtime/scope.js';
 
-/**
- * Audits that one sweep may queue for one account and region. ELB refills ten calls a second, an
- * audit costs up to nine, and audits get a fifth.
- */
-const AUDITS_PER_SWEEP = Math.floor((60 * 10) / 5 / 9);
+/** ELB refills ten calls a second. Audits get a sixth, so that with strays they stay under a fifth. */
+const MS_A_CALL = 600;
 
-/** An audit mostly waits for AWS, so several share an invocation. Five stay within ELB's burst. */
-const AUDITS_TOGETHER = 5;
+/** Audits of one cluster share an invocation, and their reads by name. */
+const AUDITS_TOGETHER = 8;
+/** An invocation's calls come all at once, and must leave some of ELB's burst of 40. */
+const CALLS_TOGETHER = 30;
+/** The load balancers, the target groups, and the part of a call for tags that is left over. */
+const SHARED_CALLS = 2.5;
+const TAGGED_A_CALL = 20;
 
 export interface Audit extends Waking {
   scope: Scope;
@@ -24,23 +27,64 @@ export async function auditsOf(scope: Scope): Promise<Audit[]> {
   return due.map((audit) => ({ ...audit, scope }));
 }
 
-/** The longest overdue go first and the rest wait, so the interval stretches when it must. */
-export async function queueAudits(runtime: Runtime, audits: Audit[]): Promise<void> {
-  const chosen = audits.sort((a, b) => a.at - b.at).slice(0, AUDITS_PER_SWEEP);
-  const spacing = runtime.timings.sweepInterval / AUDITS_PER_SWEEP;
-  const now = runtime.now();
-  const batches = [...new Set(chosen.map(({ scope }) => scope))].flatMap((scope) =>
-    chunks(
-      chosen.filter((audit) => audit.scope === scope),
-      AUDITS_TOGETHER,
-    ),
+/**
+ * Takes the audits of one account and region. The longest overdue go first and the rest wait, so the
+ * interval stretches when it must. What one sweep overspends is taken from the next.
+ */
+export async function queueAudits({ now, timings }: Runtime, audits: Audit[]): Promise<void> {
+  let waiting = audits.toSorted((a, b) => a.at - b.at);
+  if (!waiting[0]) return;
+  const { ledger, settings } = waiting[0].scope;
+  const account = ledger.of(
+    `${settings.roleArn?.split(':')[4] ?? 'own'}#${settings.region}`,
+    'account',
   );
-  let free = now;
-  await inParallel(batches, async ([first, ...rest]) => {
-    if (!first) return;
-    const at = Math.max(free, first.at);
-    free += (1 + rest.length) * spacing;
-    const also = rest.map(({ key }) => key);
-    await first.scope.queue(first.key, at, true, also);
-  });
+  const nextSweep = now() + timings.sweepInterval;
+  let freeAt = Math.max(now(), (await account.get('budget'))?.lanes.audits ?? 0);
+  while (waiting[0] && freeAt < nextSweep) {
+    const { scope, key, at } = waiting[0];
+    const { batch, calls } = await fillBatch(waiting.filter((audit) => audit.scope === scope));
+    const also = batch.slice(1).map((audit) => audit.key);
+    await scope.queue(key, Math.max(freeAt, at), true, also);
+    freeAt += timings.scaled(calls * MS_A_CALL);
+    waiting = waiting.filter((audit) => !batch.includes(audit));
+  }
+  if (freeAt <= nextSweep) return;
+  await account.update('budget', (current) =>
+    (current?.lanes.audits ?? 0) >= freeAt
+      ? KEEP
+      : { ...current, lanes: { ...current?.lanes, audits: freeAt } },
+  );
+}
+
+/** The first of a cluster's audits, and as many of the next as fit beside it. */
+async function fillBatch(audits: Audit[]): Promise<{ batch: Audit[]; calls: number }> {
+  const costs = await Promise.all(audits.slice(0, AUDITS_TOGETHER).map(expectedCalls));
+  let calls = SHARED_CALLS;
+  let size = 0;
+  for (const cost of costs) {
+    if (size > 0 && calls + cost > CALLS_TOGETHER) break;
+    calls += cost;
+    size++;
+  }
+  return { batch: audits.slice(0, size), calls };
+}
+
+async function expectedCalls({ scope, key }: Audit): Promise<number> {
+  if (!key.startsWith('service#')) return 0;
+  // A record that cannot be read fails in its own reconcile, and must not hold up the other audits.
+  const record = await scope.ledger.get(key as ServiceKey).catch(() => undefined);
+  return (record?.state.stacks ?? []).reduce((sum, stack) => sum + callsToRead(stack), 0);
+}
+
+/** The ELB calls that reading a stack adds to a batch. */
+function callsToRead({ view: { loadBalancer, listeners, targetGroups } }: Stack): number {
+  const resources: { attributes?: Managed }[] = [loadBalancer ?? {}, ...listeners, ...targetGroups];
+  const attributes = resources.filter((each) => Object.keys(each.attributes ?? {}).length > 0);
+  const certificates = listeners.filter(({ tls }) => tls);
+  const capacity = loadBalancer?.options.capacityUnits === undefined ? 0 : 1;
+  // An NLB's listeners, or the health of a Classic ELB's instances.
+  const own = 1;
+  const tags = resources.length / TAGGED_A_CALL;
+  return own + targetGroups.length + attributes.length + certificates.length + capacity + tags;
 }
