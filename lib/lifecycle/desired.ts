@@ -40,9 +40,14 @@ export function desiredOf(
     frontendName: frontendGroupName(owner, stack.frontends),
     backendId: claim.backendId,
     targets: admittedTargets(owner, stack, targets, claim),
+    outgoing: targets.selection?.outgoing,
     tagKeys: stack.tagKeys,
     listWeights: stack.listWeights,
     warmed: stack.warmed,
+    mostTargets: Math.min(
+      situation.settings.targetsPerZone,
+      situation.settings.targetsPerLoadBalancer,
+    ),
     rulesPerGroup: situation.settings.rulesPerSecurityGroup,
   };
 }

@@ -150,6 +150,7 @@ export interface Stack {
   formerName?: string;
   /** The weights of prefix lists that its rules may still name. */
   listWeights?: Placement['prefixLists'];
+  targetLimit?: TargetLimit;
   /** When targets last began to drain. Their rules stay until that is over. */
   deregisteredAt?: number;
   /** When each required rule's last target will have drained. */
@@ -164,6 +165,19 @@ export interface Stack {
   polledAt?: number;
   /** When an outgoing stack may go. Set once the Service shows its successor. */
   readonly removeAt?: number;
+}
+
+/** How many targets AWS had room for, where that is fewer than the settings say. */
+export interface TargetLimit {
+  total?: number;
+  perGroup?: number;
+  /** `total` comes from the refusal of a listener, and may be far too low. */
+  guessed?: boolean;
+  /** The fraction by which `total` was last lowered. */
+  cut?: number;
+  /** When AWS last refused, and when more are tried again. */
+  at: number;
+  until: number;
 }
 
 /** Where a pod's address lives. */

@@ -28,6 +28,8 @@ export interface Selection {
   unserved?: Problem;
   /** The UIDs of gated pods that a quota keeps from being targets. Their gates are opened. */
   leftOutPods?: string[];
+  /** Past a quota, what stays in each outgoing target group, by its name. */
+  outgoing?: Map<string, Target[]>;
 }
 
 export interface TargetSources {

@@ -55,8 +55,8 @@ export const isSticky = (attributes: Managed): boolean => attributes[STICKINESS]
  * AWS Load Balancer Controller's, which is emptied when its binding is deleted. After any other
  * change the old target group no longer works, or AWS refuses both behind one listener.
  */
-function outgoingTargetGroup(
-  desired: Desired,
+export function outgoingTargetGroup(
+  desired: Naming,
   observed: Observed,
   listener: ListenerSpec,
 ): ObservedTargetGroup | undefined {
@@ -114,7 +114,7 @@ export function planPort(desired: Desired, observed: Observed, listener: Listene
   return {
     warming,
     targetGroups: warming ? [name, outgoing.name] : [name],
-    liveTargets: inUse ? targets : [],
+    liveTargets: inUse ? targets : planRoom(desired, outgoing),
     create,
     prepare,
     listen: warming
@@ -125,6 +125,13 @@ export function planPort(desired: Desired, observed: Observed, listener: Listene
       ...planTags(desired, { type: 'listener', port }, 'listener', live?.tags),
     ],
   };
+}
+
+function planRoom({ outgoing }: Desired, group: ObservedTargetGroup | undefined): Step[] {
+  if (!group) return [];
+  const { name, targets } = group;
+  const remove = without(targets, outgoing?.get(name) ?? targets, targetKey);
+  return remove.length > 0 ? [{ do: 'setTargets', name, add: [], remove }] : [];
 }
 
 function fits(

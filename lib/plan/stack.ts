@@ -22,8 +22,6 @@ import { planPort } from './listeners.js';
 import { planAttributes, planTags, wantedTags } from './settings.js';
 import type { Desired, Plan, Step } from './steps.js';
 
-const MOST_TARGETS = 500;
-
 /** What differs between the kinds of load balancer, sorted by when it may run. */
 interface Parts {
   /** These run first, so that no failed step can leave traffic going to targets that are gone. */
@@ -130,7 +128,7 @@ function nlbParts(desired: Desired, observed: Observed): Parts {
     crowded:
       early.length + late.length > 0 ||
       spec.listeners.length + closePorts.length > MOST_LISTENERS.nlb ||
-      observed.targetGroups.flatMap(({ targets }) => targets).length > MOST_TARGETS / 2,
+      observed.targetGroups.flatMap(({ targets }) => targets).length > desired.mostTargets / 2,
     create: [...steps('usual', 'create'), ...steps('last', 'create')],
     serve: [
       ...whenActive(early),

@@ -64,9 +64,13 @@ export interface Desired extends Blueprint {
   backendId?: string;
   /** By listener port. Absent: they are not known, so those registered stay. */
   targets?: Map<number, Target[]>;
+  /** By name, the targets that stay in outgoing target groups, if those must make room. */
+  outgoing?: Map<string, Target[]>;
   /** The user's tag keys that may have been set earlier. */
   tagKeys: string[];
   rulesPerGroup: number;
+  /** How many targets the load balancer is sure to hold. */
+  mostTargets: number;
   /** The weights of the prefix lists that the frontend group's rules name, or used to name. */
   listWeights?: Blueprint['placement']['prefixLists'];
   /** Standby target groups that have proved healthy and may take the traffic. */

@@ -55,6 +55,7 @@ function desiredOf({
     targets: new Map(spec.listeners.map((listener) => [listener.port, targetsOf(listener)])),
     tagKeys: [],
     rulesPerGroup: 60,
+    mostTargets: 500,
   };
 }
 

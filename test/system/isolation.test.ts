@@ -44,7 +44,8 @@ describe('trouble', () => {
     for (const port of [80, 443]) expect(t.targets('web', port)).toContain(added.id);
     t.cluster.addNode('surplus');
     await t.wait(1);
-    t.expectNotReady('web', /QuotaExceeded.*target-node-labels/);
+    t.expectReady('web');
+    expect(t.warnings('web')).toMatch(/TargetsCapped.*target-node-labels/);
     expect(t.serves('web')).toBe(true);
   });
 

@@ -13,6 +13,7 @@ import { describeStep } from '../../plan/describe.js';
 import type { Step } from '../../plan/steps.js';
 import { handOverGroup } from '../security-groups/deletion.js';
 import { type Context, observerFor } from './context.js';
+import { learnTargetLimit } from './target-limit.js';
 
 /** Later steps do not depend on these, so one that fails holds nothing else up. */
 function isIndependent(step: Step): boolean {
@@ -50,7 +51,9 @@ export async function applySteps(
       applied.done.push(step);
     } catch (error) {
       noteStaleness(context, stack, error);
-      const problem = run.failed(causeOf(step, error), describeStep(step), stack.wroteAt);
+      const problem = learnTargetLimit(context, report, stack, { step, steps, error })
+        ? undefined
+        : run.failed(causeOf(step, error), describeStep(step), stack.wroteAt);
       if (problem) problems.push(problem);
       applied.refused ||= problem !== undefined;
       if (!mayGoOn(stack, step, error)) return applied;
@@ -92,7 +95,6 @@ async function takeStep(
     run.retryLater();
   }
   if (step.do !== 'setTargets') applier.stack.wroteAt = run.now();
-  else if (step.remove.length > 0) applier.stack.deregisteredAt = run.now();
   run.scope.log('info', describeStep(step), { step: step.do });
 }
 

@@ -1,6 +1,7 @@
 import type { DesiredTargets } from '../../lifecycle/desired.js';
-import { isLive } from '../../lifecycle/phases.js';
+import { editedStacks, isLive } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';
+import { ownerOf } from '../../lifecycle/situation.js';
 import { LIMITS } from '../../messages/limits.js';
 import {
   joinAccess,
@@ -10,12 +11,15 @@ import {
   usesBackend,
 } from '../../model/access.js';
 import { registeredTargets } from '../../model/balancer.js';
+import { nothingObserved } from '../../model/observed.js';
 import type { NodeInstancesRecord, RequiredAccess, Stack } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
 import { selectTargets } from '../../model/targets.js';
+import { withinQuotas } from '../../plan/quotas.js';
 import { activateNodes } from '../nodes.js';
 import { type Context, wait } from './context.js';
 import { locatePods, prepareSlices } from './pods.js';
+import { expireTargetLimit } from './target-limit.js';
 export type TargetsOf = (blueprint: Blueprint) => DesiredTargets;
 
 const backendOnly = (blueprint: Blueprint): RequiredAccess => ({
@@ -53,6 +57,7 @@ export async function prepareTargets(
     });
   }
 
+  for (const stack of live) expireTargetLimit(context, stack);
   const { members } = nodes;
   const slices = prepareSlices(context);
   await locatePods(context, report, blueprints, slices, members);
@@ -67,17 +72,31 @@ export async function prepareTargets(
   const claimed = podsUnclear ? live.flatMap(({ held }) => held.grants) : [];
 
   const sources = { nodeInstances: members, service, slices, tooManyEndpoints, addresses };
-  const chosen = new Map<Blueprint, DesiredTargets>();
+  const chosen = new Map<Blueprint, { stack?: Stack; targets: DesiredTargets }>();
   return (blueprint) => {
     if (nodesUnclear && blueprint.spec.targetType === 'instance') return unknown(blueprint);
+    // A blueprint that no stack has yet is taken to be an edit.
+    const stack =
+      state.stacks.find((each) => each.blueprint === blueprint) ?? editedStacks(state).at(-1);
     const known = chosen.get(blueprint);
-    if (known) return known;
-    const selection = selectTargets(blueprint.spec, sources);
+    if (known && known.stack === stack) return known.targets;
+    const all = selectTargets(blueprint.spec, sources);
     const kept = { ...NO_ACCESS, grants: stillAllowed(blueprint, claimed) };
+    // Access is claimed for all, so that a target that joins the subset need not wait for a rule.
     const access = settings.manageTargetRules
-      ? joinAccess(requiredAccess(blueprint, selection), kept)
+      ? joinAccess(requiredAccess(blueprint, all), kept)
       : backendOnly(blueprint);
-    chosen.set(blueprint, { selection, access });
+    const selection = withinQuotas(all, {
+      ...blueprint,
+      owner: ownerOf(context, stack?.life ?? 0),
+      observed: stack?.view ?? nothingObserved(),
+      quotas: settings,
+      limit: stack?.targetLimit,
+      selectAs: (targetType) => selectTargets({ ...blueprint.spec, targetType }, sources),
+    });
+    // The room of an outgoing target group is given out once it has gone.
+    if (selection.outgoing?.size) run.requeueIn(context.timings.waitPoll);
+    chosen.set(blueprint, { stack, targets: { selection, access } });
     return { selection, access };
   };
 }

@@ -1,0 +1,117 @@
+/** Cuts a stack's targets down to what the quotas of its load balancer hold. */
+import { CROSS_ZONE } from '../model/attributes.js';
+import {
+  type Managed,
+  type Observed,
+  type ObservedTargetGroup,
+  type Target,
+  targetKey,
+} from '../model/observed.js';
+import type { TargetLimit } from '../model/records.js';
+import type { Blueprint, LoadBalancerSpec, Problem } from '../model/spec.js';
+import { chooseSubset, type Pool, type QuotaName, type TargetQuotas } from '../model/subset.js';
+import type { StackIdentity } from '../model/tags.js';
+import type { Selection, WantedTarget } from '../model/targets.js';
+import { outgoingTargetGroup, targetGroupFor } from './listeners.js';
+
+export interface Fitting extends Blueprint {
+  owner: StackIdentity;
+  observed: Observed;
+  quotas: TargetQuotas;
+  limit?: TargetLimit;
+  /** What would be selected for another target type, which tells about an outgoing group's targets. */
+  selectAs(targetType: LoadBalancerSpec['targetType']): Selection;
+}
+
+const REMEDY =
+  'use fewer ports, turn cross-zone load balancing off, or narrow the nodes with target-node-labels';
+
+export const QUOTA_IS_LOWER: Problem = {
+  reason: 'TargetsCapped',
+  message: `AWS has room for fewer targets than the cluster's targetsPerZone, targetsPerLoadBalancer and targetsPerGroup allow, so each port gets a share of those that fit. Set them in fairlead.yaml to the account's quotas. To register more, raise the quota in Service Quotas, ${REMEDY}.`,
+};
+
+function capped(reached: QuotaName[], quotas: TargetQuotas): Problem {
+  const named = reached.map((quota) => `${quota} (${quotas[quota]})`).join(' and ');
+  return {
+    reason: 'TargetsCapped',
+    message: `The Service has more targets than fit within ${named}, so each port gets a share of them. To register more, raise the quota in Service Quotas and then in fairlead.yaml, ${REMEDY}.`,
+  };
+}
+
+const keysOf = (targets: Target[] = []): Set<string> => new Set(targets.map(targetKey));
+
+export function withinQuotas(selection: Selection, fitting: Fitting): Selection {
+  const { spec, placement, owner, observed, quotas, limit } = fitting;
+  // A Classic ELB has one set of instances for all its ports.
+  const listeners = spec.classic ? spec.listeners.slice(0, 1) : spec.listeners;
+  const pools = listeners.map((listener): Pool => {
+    const { port, attributes } = listener.targetGroup;
+    const present =
+      observed.classic?.targets.map(({ id }) => ({ id, port })) ??
+      targetGroupFor(fitting, observed, listener).group?.targets;
+    const wanted = selection.byPort.get(listener.port) ?? [];
+    return { wanted, present: keysOf(present), crossZone: isCrossZone(spec, attributes) };
+  });
+  const outgoing = listeners.flatMap((each) => outgoingTargetGroup(fitting, observed, each) ?? []);
+  const inForce = quotasInForce(fitting);
+  const { chosen, reached } = chooseSubset(
+    [...pools, ...outgoingPools(fitting, outgoing)],
+    inForce,
+    placement.subnets.map(({ zone }) => zone),
+    owner.uid,
+  );
+  if (reached.length === 0) return selection;
+
+  const byPort = new Map(
+    spec.listeners.map(({ port, targetGroup }, index) => [
+      port,
+      (spec.classic
+        ? chosen[0]?.map((each) => ({ ...each, port: targetGroup.port }))
+        : chosen[index]) ?? [],
+    ]),
+  );
+  const lower = limit && reached.some((quota) => inForce[quota] < quotas[quota]);
+  const registered = waitingPods(byPort);
+  return {
+    ...selection,
+    byPort,
+    outgoing: new Map(
+      outgoing.map(({ name }, index) => [name, chosen[pools.length + index] ?? []]),
+    ),
+    leftOutPods: [...waitingPods(selection.byPort)].filter((pod) => !registered.has(pod)),
+    warnings: [...selection.warnings, lower ? QUOTA_IS_LOWER : capped(reached, quotas)],
+  };
+}
+
+function quotasInForce({ spec, quotas, limit }: Fitting): TargetQuotas {
+  const { total = Infinity, perGroup = Infinity } = limit ?? {};
+  return {
+    targetsPerZone: spec.classic ? Infinity : quotas.targetsPerZone,
+    targetsPerLoadBalancer: spec.classic
+      ? Infinity
+      : Math.min(quotas.targetsPerLoadBalancer, total),
+    targetsPerGroup: Math.min(quotas.targetsPerGroup, perGroup),
+  };
+}
+
+function isCrossZone({ attributes }: LoadBalancerSpec, { [CROSS_ZONE]: own }: Managed): boolean {
+  return own === 'true' || (own !== 'false' && attributes[CROSS_ZONE] === 'true');
+}
+
+/** An outgoing target group serves until its successor is healthy, so the two share the port's room. */
+function outgoingPools({ spec, selectAs }: Fitting, groups: ObservedTargetGroup[]): Pool[] {
+  const types = new Set(groups.map(({ targetType }) => (targetType === 'ip' ? 'ip' : 'instance')));
+  const known = new Map(
+    [...types].flatMap((type) => [...selectAs(type).byPort.values()].flat()).map((t) => [t.id, t]),
+  );
+  return groups.map(({ targets, attributes }) => ({
+    wanted: targets.map((target) => ({ ...(known.get(target.id) ?? { idle: true }), ...target })),
+    present: keysOf(targets),
+    crossZone: isCrossZone(spec, attributes),
+  }));
+}
+
+function waitingPods(byPort: Map<number, WantedTarget[]>): Set<string> {
+  return new Set([...byPort.values()].flat().flatMap(({ waitingPod }) => waitingPod ?? []));
+}
