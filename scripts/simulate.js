@@ -53,6 +53,7 @@ const results = await Promise.all(
 const total = (key) => results.reduce((sum, result) => sum + result[key], 0);
 const failed = results.flatMap((result) => result.failed).sort((a, b) => a - b);
 console.log(`${total('played')} histories, ${total('calls')} AWS calls, ${failed.length} failed.`);
+if (!single) console.log(`${total('timed')} of those that passed held a change to its minute.`);
 if (failed.length > 0)
   console.log(`Look closer with: npm run simulate -- --seed ${failed[0]} --trace`);
 process.exitCode = failed.length > 0 ? 1 : 0;

@@ -1,11 +1,13 @@
 /** What can happen to a cluster. An action that does not fit the moment does nothing. */
 
 import { idOf, isOurs } from './checks.js';
-import { MINUTE, nameOf, Tenant } from './stage.js';
+import { MISHAPS } from './mishaps.js';
+import { nameOf, Tenant } from './stage.js';
+import { MINUTE } from './trouble.js';
 
 export const alive = (tenant) => tenant && !tenant.wish.deleted;
 
-function handEdit({ aws, tenants, inherited }, { site, tenant, what }) {
+function handEdit({ aws, tenants, inherited, trouble }, { site, tenant, what }) {
   const listing = aws.listing();
   // With the ledger lost, only its load balancer says whose the parts of a half-tagged adoption are.
   const untagged = (each) => inherited.has(idOf(each)) && !isOurs(each);
@@ -31,6 +33,7 @@ function handEdit({ aws, tenants, inherited }, { site, tenant, what }) {
   };
   const hurt = what === 'nodeRule' ? tenants.filter((each) => each.site === site) : [tenant];
   for (const each of hurt) each.steady = undefined;
+  trouble.mark('drifted', what === 'nodeRule' ? site : tenant);
   const classic = own(listing.classicLoadBalancers);
   const named = { LoadBalancerName: classic?.LoadBalancerName };
   if (what === 'balancer' && classic) aws.call('classic', 'DeleteLoadBalancer', named);
@@ -68,10 +71,12 @@ function handEdit({ aws, tenants, inherited }, { site, tenant, what }) {
 }
 
 function remove(force) {
-  return (_stage, { site, tenant }) => {
+  return ({ trouble }, { site, tenant }) => {
     if (!tenant?.object()) return;
     tenant.note({ ...tenant.wish, deleted: true });
     site.cluster.kube.delete('Service', tenant.name, { force });
+    // With no finalizer to hold it, only inventories show it gone if the forwarder misses the moment.
+    tenant.vanished = !tenant.object() && trouble.speaksFrom(tenant) > tenant.changedAt;
   };
 }
 
@@ -88,7 +93,16 @@ function edit(_stage, action) {
   if (alive(tenant)) tenant.apply({ ...tenant.wish, ...EDITS[action.do](action) });
 }
 
+/** Under a quota, the node that leaves may have been a port's only target. */
+function nodesChanged({ world, tenants, quotas }, site, left = false) {
+  for (const tenant of tenants.filter((each) => each.site === site)) {
+    tenant.changedAt = world.clock.now();
+    if (left && quotas) tenant.losesHealth('nodes');
+  }
+}
+
 export const ACTIONS = {
+  ...MISHAPS,
   create(stage, { site, tenant, service, wish }) {
     if (!tenant?.object()) site.slots[service] = new Tenant(stage, site, nameOf(service), wish);
   },
@@ -98,26 +112,29 @@ export const ACTIONS = {
   toLoadBalancer: edit,
   delete: remove(false),
   forceDelete: remove(true),
-  movePods(_stage, { tenant, count, node }) {
-    if (alive(tenant)) tenant.movePods(count, node);
+  movePods(_stage, { tenant, count, node, keep, sliceless }) {
+    if (alive(tenant)) tenant.movePods(count, node, { keep, sliceless });
   },
   addNode(stage, { site, otherGroup }) {
     stage.nodesMade = (stage.nodesMade ?? 0) + 1;
     const name = `extra-${stage.nodesMade}`;
     const instance = otherGroup ? { groups: [site.otherGroup] } : {};
     site.extras.push({ name, ready: true, id: site.cluster.addNode(name, { instance }).id });
+    nodesChanged(stage, site);
   },
-  removeNode({ aws }, { site, terminate }) {
+  removeNode(stage, { site, terminate }) {
     const node = site.extras.shift();
     if (!node) return;
-    if (terminate) aws.seed.setInstanceState(node.id, 'terminated');
+    if (terminate) stage.aws.seed.setInstanceState(node.id, 'terminated');
     site.cluster.kube.delete('Node', node.name);
+    nodesChanged(stage, site, true);
   },
-  flipNode(_stage, { site }) {
+  flipNode(stage, { site }) {
     const [node] = site.extras;
     if (!node) return;
     node.ready = !node.ready;
     site.cluster.setNodeReady(node.name, node.ready);
+    nodesChanged(stage, site, !node.ready);
   },
   changeLeader({ world }, { site: { cluster }, overlapMs, clockErrorMs }) {
     const old = cluster.leader;
@@ -125,16 +142,19 @@ export const ACTIONS = {
     cluster.startForwarder(clockErrorMs);
     world.clock.after(overlapMs, () => cluster.stopForwarder(old));
   },
-  forwarderDown({ world }, { site: { cluster }, minutes }) {
+  forwarderDown({ trouble }, { site: { cluster }, minutes }) {
     if (!cluster.leader) return;
-    cluster.stopForwarder();
-    world.clock.after(minutes * MINUTE, () => cluster.startForwarder());
+    trouble.strike(minutes * MINUTE);
+    trouble.last(cluster, minutes * MINUTE, (down) =>
+      down ? cluster.stopForwarder() : cluster.startForwarder(),
+    );
   },
   /** For eight minutes the API server lists the cluster without one of its Services. */
-  async staleList({ world, tenants }, { site, tenant }) {
+  async staleList({ world, tenants, trouble }, { site, tenant }) {
     const { kube } = site.cluster;
     if (!alive(tenant) || site.wasStale || kube.watches.length !== 1) return;
     site.wasStale = true;
+    trouble.strike(8 * MINUTE);
     tenant.hiddenAs = tenant.hostname();
     const saved = kube.save();
     for (const watch of kube.watches) watch.lag();
@@ -146,24 +166,11 @@ export const ACTIONS = {
       if (other.site === site && other.wishes.length > 1) other.steady = undefined;
     await world.advance(8 * MINUTE);
     kube.restore(saved);
+    site.objects.clear();
     for (const watch of kube.watches) watch.relist();
     tenant.hiddenAs = undefined;
   },
   handEdit(stage, action) {
     if (action.tenant) handEdit(stage, action);
-  },
-  lateCreate({ aws }, { of, afterMs }) {
-    aws.fail({ action: `Create${of}`, code: 'InternalFailure', landsAfterMs: afterMs });
-  },
-  async ledgerMishap(stage, { restored }) {
-    const { world } = stage;
-    stage.needsOperator = true;
-    for (const tenant of stage.tenants) tenant.forgotten = true;
-    // Neither is instant: the table is unusable until an operator has put another in its place.
-    world.centreDown = true;
-    await world.advance(6 * MINUTE);
-    if (restored) stage.restoreLedger();
-    else world.table.lose();
-    world.centreDown = false;
   },
 };

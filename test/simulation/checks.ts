@@ -1,10 +1,7 @@
 /** The promises, as checks on AWS and Kubernetes. Each returns what is wrong, or nothing. */
 import { isDeepStrictEqual } from 'node:util';
-import { checkPath } from '../../lib/aws/path/index.js';
-import { allows, CLIENTS, hostOf, PORTS, protocolOf, targetPortOf } from './wishes.js';
-
-export const UID_TAG = 'fairlead.dev/service-uid';
-const PROBES = PORTS.flatMap((port) => Object.keys(CLIENTS).map((client) => ({ client, port })));
+import { differenceOf, frontsOf, ownedBy, reaches } from './fronts.js';
+import { allows, hostOf, probesOf } from './wishes.js';
 
 export const isOurs = ({ Tags }) => 'fairlead.dev/deployment' in Tags;
 
@@ -29,54 +26,45 @@ export function foreignPart(listing, inherited) {
   };
 }
 
-function reaches(picture, loadBalancer, { client, port }) {
-  const query = { loadBalancer, port, protocol: protocolOf(port), client: CLIENTS[client] };
-  return checkPath(picture, { ...query, health: 'configuration' }).reachable;
+/** The hostnames through which a client on a port could be this Service's. */
+function entrancesOf(listing, tenant) {
+  const balancers = ownedBy(tenant, [...listing.loadBalancers, ...listing.classicLoadBalancers]);
+  const listeners = ownedBy(tenant, listing.listeners);
+  return (port) => {
+    const arns = listeners.filter(({ Port }) => Port === port).map((each) => each.LoadBalancerArn);
+    const hosts = listing.loadBalancers.filter((each) => arns.includes(each.LoadBalancerArn));
+    return [...new Set([...balancers, ...hosts])].map(({ DNSName }) => DNSName);
+  };
 }
 
-/** The hostnames through which a client on this port could be this Service's. */
-function entrancesOf(listing, tenant, port) {
-  const own = (items) => items.filter(({ Tags }) => Tags[UID_TAG] === tenant.uid);
-  const arns = own(listing.listeners)
-    .filter(({ Port }) => Port === port)
-    .map((each) => each.LoadBalancerArn);
-  const hosts = listing.loadBalancers.filter(({ LoadBalancerArn }) =>
-    arns.includes(LoadBalancerArn),
-  );
-  return new Set(
-    [...own(listing.loadBalancers), ...own(listing.classicLoadBalancers), ...hosts].map(
-      ({ DNSName }) => DNSName,
-    ),
-  );
+function checkPaths(aws, tenant) {
+  const { steady, wishes, label } = tenant;
+  const entrances = entrancesOf(aws.listing(), tenant);
+  for (const probe of probesOf(tenant.wish)) {
+    const allowed = wishes.map((wish) => allows(wish, probe.client, probe.port));
+    const what = `${probe.client} on port ${probe.port} of ${label}`;
+    if (!tenant.exposedByHand && !allowed.includes(true)) {
+      const open = entrances(probe.port).find((each) => reaches(aws.picture(), each, probe));
+      if (open) return `exposure: ${what} gets in through ${open}`;
+    }
+    if (!steady || allowed.includes(false)) continue;
+    const gets = (health) => reaches(aws.picture(), tenant.hostname() ?? 'none', probe, health);
+    if (gets(tenant.mustBeHealthy() ? 'required' : 'configuration')) continue;
+    return `outage: ${what} ${gets('configuration') ? 'finds no healthy target' : 'is shut out'}`;
+  }
+  return undefined;
 }
 
 /**
- * After every AWS call. `tenant.wishes` are the valid wishes since the system was last at rest:
+ * After every AWS write. `tenant.wishes` are the valid wishes since the system was last at rest:
  * what none of them allows must be shut, and what all of them allow must stay open.
  */
 export function checkAlways({ aws, tenants, inherited }, start) {
-  const listing = aws.listing();
-  if (!isDeepStrictEqual(foreignPart(listing, inherited), start))
+  if (!isDeepStrictEqual(foreignPart(aws.listing(), inherited), start))
     return 'a foreign resource has changed';
-  const picture = aws.picture();
   for (const tenant of tenants) {
-    for (const probe of PROBES) {
-      const allowed = tenant.wishes.map((wish) => allows(wish, probe.client, probe.port));
-      const what = `${probe.client} on port ${probe.port} of ${tenant.label}`;
-      if (!tenant.exposedByHand && !allowed.includes(true)) {
-        const open = [...entrancesOf(listing, tenant, probe.port)].find((hostname) =>
-          reaches(picture, hostname, probe),
-        );
-        if (open) return `exposure: ${what} gets in through ${open}`;
-      }
-      if (
-        tenant.steady &&
-        !allowed.includes(false) &&
-        !reaches(picture, tenant.hostname() ?? 'none', probe)
-      ) {
-        return `outage: ${what} is shut out`;
-      }
-    }
+    const wrong = checkPaths(aws, tenant);
+    if (wrong) return wrong;
     const consented = tenant.wishes.some(
       ({ consent, clusterIp, deleted }) => consent || clusterIp || deleted,
     );
@@ -109,13 +97,27 @@ export function waitsForOwner(tenant) {
   return reason === 'ReplacementNeedsConsent' && (!wish.consent || bare);
 }
 
-export function checkAtRest(aws, tenant) {
-  const { wish, label } = tenant;
+function countsOf(aws, tenant) {
   const listing = aws.listing();
-  const own = (items) => items.filter(({ Tags }) => Tags[UID_TAG] === tenant.uid);
   const balancers = [...listing.loadBalancers, ...listing.classicLoadBalancers];
   const kinds = [balancers, listing.targetGroups, listing.securityGroups, listing.listeners];
-  const counts = kinds.map((items) => own(items).length);
+  return kinds.map((items) => ownedBy(tenant, items).length);
+}
+
+/** Says so if the Service has more resources, or fewer, than its wish takes. */
+export function leftoversOf(aws, tenant) {
+  const { wish, label } = tenant;
+  const counts = countsOf(aws, tenant);
+  const perPort = wish.classic ? 0 : wish.ports.length;
+  const expected = [wish.shared ? 0 : 1, perPort, wish.groups === 'managed' ? 1 : 0, perPort];
+  return isDeepStrictEqual(counts, expected)
+    ? undefined
+    : `${label} has ${counts} resources, not ${expected}`;
+}
+
+export function checkAtRest(aws, tenant) {
+  const { wish, label } = tenant;
+  const counts = countsOf(aws, tenant);
   if (wish.deleted || wish.clusterIp) {
     if (!wish.retain && counts.some((count) => count > 0))
       return `${label} has left ${counts} behind`;
@@ -125,69 +127,17 @@ export function checkAtRest(aws, tenant) {
   }
   if (waitsForOwner(tenant))
     return counts[0] > 1 ? `${label} has ${counts[0]} load balancers` : undefined;
+  const leftovers = leftoversOf(aws, tenant);
   if (tenant.condition()?.status !== 'True')
-    return `${label} is ${JSON.stringify(tenant.condition())}`;
+    return `${label} is ${JSON.stringify(tenant.condition())}${leftovers ? `, and ${leftovers}` : ''}`;
+  if (leftovers) return leftovers;
 
-  const perPort = wish.classic ? 0 : wish.ports.length;
-  const expected = [wish.shared ? 0 : 1, perPort, wish.groups === 'managed' ? 1 : 0, perPort];
-  if (!isDeepStrictEqual(counts, expected))
-    return `${label} has ${counts} resources, not ${expected}`;
-  const balancer = own(balancers)[0] ?? hostOf(tenant.base, tenant.stage.facts);
-  if (balancer.DNSName !== tenant.hostname()) return `${label} shows another hostname`;
-  if (balancer.Scheme !== wish.scheme) return `${label} has the wrong scheme`;
-  const { Attributes = {} } = balancer;
-  const crossZone =
-    Attributes.CrossZoneLoadBalancing?.Enabled ??
-    Attributes['load_balancing.cross_zone.enabled'] === 'true';
-  // A lost ledger no longer knows which attributes were Fairlead's to reset.
-  if (crossZone !== wish.crossZone && !(crossZone && tenant.forgotten))
-    return `${label} has the wrong attributes`;
-
-  const ids = tenant.targetIds();
-  const routes = wish.classic
-    ? classicRoutes(balancer)
-    : nlbRoutes(listing, own(listing.listeners));
-  const wanted = wish.ports.map((port) => {
-    const protocol = port === 443 && wish.tls ? 'TLS' : protocolOf(port).toUpperCase();
-    return route(
-      protocol,
-      port,
-      ids.map((id) => `${id}:${targetPortOf(tenant.base, wish, port)}`),
-    );
-  });
-  if (!isDeepStrictEqual(routes.sort(), wanted.sort()))
-    return `${label} has ${routes}, not ${wanted}`;
-  if (own(listing.targetGroups).some((group) => group.HealthyThresholdCount > 3))
+  const [front] = frontsOf(aws, tenant);
+  const { DNSName = front?.hostname } = wish.shared ? hostOf(tenant.base, tenant.stage.facts) : {};
+  if (!front || [DNSName, front.hostname].some((each) => each !== tenant.hostname()))
+    return `${label} shows another hostname`;
+  if (ownedBy(tenant, aws.listing().targetGroups).some((group) => group.HealthyThresholdCount > 3))
     return `${label} keeps an edited health check`;
-  const picture = aws.picture();
-  const wrong = PROBES.filter(({ port }) => wish.ports.includes(port)).find(
-    (probe) =>
-      reaches(picture, balancer.DNSName, probe) !==
-      (ids.length > 0 && allows(wish, probe.client, probe.port)),
-  );
-  return wrong && `${label} treats ${wrong.client} on port ${wrong.port} wrongly`;
-}
-
-const route = (protocol, port, targets) => `${protocol} ${port} to [${targets.sort()}]`;
-
-function nlbRoutes({ targets }, listeners) {
-  return listeners.map(({ Protocol, Port, DefaultActions: [{ TargetGroupArn }] }) =>
-    route(
-      Protocol,
-      Port,
-      targets
-        .filter((each) => each.TargetGroupArn === TargetGroupArn)
-        .map((each) => `${each.Id}:${each.Port}`),
-    ),
-  );
-}
-
-function classicRoutes({ ListenerDescriptions, Instances }) {
-  return ListenerDescriptions.map(({ Listener: { Protocol, LoadBalancerPort, InstancePort } }) =>
-    route(
-      Protocol === 'SSL' ? 'TLS' : Protocol,
-      LoadBalancerPort,
-      Instances.map(({ InstanceId }) => `${InstanceId}:${InstancePort}`),
-    ),
-  );
+  const difference = differenceOf(aws, tenant, front);
+  return difference && `${label} has ${difference}`;
 }

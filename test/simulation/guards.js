@@ -36,6 +36,18 @@ export const GUARDS = {
     from: 'if (!cluster) return false;',
     to: 'return false;',
   },
+  // Pods change, and nothing looks at their Service until the audit.
+  'pod-changes-wake': {
+    file: 'lib/control/handlers/ingest/snapshots.ts',
+    from: 'hashOf(slices) !== hashOf(before.slices)',
+    to: 'false',
+  },
+  // A condition that has once been false stays as it was.
+  'failed-condition-clears': {
+    file: 'lib/lifecycle/status.ts',
+    from: 'interrupted && !failed && earlier?.ready === false',
+    to: "earlier?.reason === 'InvalidAnnotation'",
+  },
   // Someone else's identical rule is revoked.
   'borrowed-rule': {
     file: 'lib/control/security-groups/rules.ts',

@@ -54,6 +54,24 @@ export const HAND_EDITS = [
   'extraRule',
 ];
 
+const DENIABLE = [
+  'RegisterTargets',
+  'DeregisterTargets',
+  'CreateListener',
+  'ModifyListener',
+  'CreateTargetGroup',
+  'DeleteTargetGroup',
+  'DeleteLoadBalancer',
+  'ModifyLoadBalancerAttributes',
+  'AuthorizeSecurityGroupIngress',
+  'RevokeSecurityGroupIngress',
+  'DescribeTargetHealth',
+  'DescribeListeners',
+  'DescribeInstances',
+];
+
+const minutes = fc.constantFrom(3, 12, 30);
+
 const actions = fc.oneof(
   action(6, 'create', { wish }),
   action(14, 'edit', { edit }),
@@ -65,7 +83,12 @@ const actions = fc.oneof(
   action(3, 'addNode', { otherGroup: fc.boolean() }),
   action(2, 'removeNode', { terminate: fc.boolean() }),
   action(1, 'flipNode'),
-  action(4, 'movePods', { count: index(4), node: index(2) }),
+  action(6, 'movePods', {
+    count: index(5),
+    node: index(2),
+    keep: fc.constantFrom(0, 0, 1, 4),
+    sliceless: fc.boolean(),
+  }),
   action(2, 'changeLeader', {
     overlapMs: fc.constantFrom(0, 20_000),
     clockErrorMs: fc.constantFrom(0, -600_000, 600_000),
@@ -77,11 +100,20 @@ const actions = fc.oneof(
     of: fc.constantFrom('LoadBalancer', 'TargetGroup', 'SecurityGroup'),
     afterMs: fc.constantFrom(5000, 100_000, 600_000),
   }),
-  action(1, 'ledgerMishap', { restored: fc.boolean() }),
+  action(1, 'ledgerMishap', { restored: fc.boolean(), copied: fc.boolean() }),
+  action(1, 'centreDown', { minutes: fc.constantFrom(2, 6, 6, 20, 20, 180) }),
+  action(1, 'sweepStopped', { minutes }),
+  action(1, 'slowAws', { minutes, latencyMs: fc.constantFrom(400, 1000) }),
+  action(1, 'denyService', { minutes }),
+  action(1, 'denyAction', { minutes, action: fc.constantFrom(...DENIABLE) }),
+  action(1, 'sickPods', { minutes }),
+  action(1, 'editAppliedReply', {
+    value: fc.constantFrom('1000', '1000000', String(Number.MAX_SAFE_INTEGER), '1', 'soon', null),
+  }),
   action(3, 'rest'),
 );
 
-export const histories = fc.record({
+const drawn = fc.record({
   seed: fc.nat(),
   /** Percent of calls, and of messages, that go wrong. */
   chaos: fc.record({
@@ -100,6 +132,46 @@ export const histories = fc.record({
   /** A load balancer that an old controller made, adopted while things go wrong. */
   inherited: fc.constantFrom(...Array(12).fill(undefined), ...CONTROLLERS),
   actions: fc.array(actions, { maxLength: 14, size: 'max' }),
+  /** No call or message goes wrong by chance, so the promises about time are in force. */
+  calm: index(5).map((value) => value >= 3),
+  size: fc.oneof(
+    { weight: 80, arbitrary: fc.constant({}) },
+    {
+      weight: 16,
+      arbitrary: fc.record({
+        quotas: fc.record({
+          targetsPerZone: fc.constantFrom(500, 6, 8),
+          targetsPerLoadBalancer: fc.constantFrom(3000, 7, 12),
+          targetsPerGroup: fc.constantFrom(2, 3, 1000),
+        }),
+      }),
+    },
+    { weight: 3, arbitrary: fc.constant({ manyPorts: 9 }) },
+    { weight: 1, arbitrary: fc.constant({ manyPorts: 47 }) },
+  ),
+});
+
+const CALM = { kills: 0, lostReplies: 0, throttles: 0, dropped: 0, late: 0 };
+
+/** Others' targets count towards a shared NLB's quota, and Fairlead is not told how many they are. */
+const unshared = (each) => ({
+  ...each,
+  ...(each.wish && { wish: { ...each.wish, shared: false } }),
+  ...(each.edit && { edit: { ...each.edit, shared: false } }),
+});
+
+export const histories = drawn.map(({ size, ...rest }) => {
+  const history = { ...rest, ...size };
+  const { calm, chaos, quotas, manyPorts, start, actions } = history;
+  const [first, ...others] = start;
+  return {
+    ...history,
+    ...(calm && { chaos: { ...chaos, ...CALM, lagMs: Math.min(chaos.lagMs, 2000) } }),
+    ...(quotas && { start: start.map(unshared), actions: actions.map(unshared) }),
+    ...(manyPorts && {
+      start: [{ ...first, wish: { ...first.wish, extra: manyPorts } }, ...others],
+    }),
+  };
 });
 
 /**

@@ -1,7 +1,8 @@
 /** A load balancer that an old controller made, and the Service that adopts it. */
 import { recreate } from '../migration/old-controllers.js';
 import { idOf } from './checks.js';
-import { MINUTE, Tenant } from './stage.js';
+import { Tenant } from './stage.js';
+import { MINUTE } from './trouble.js';
 import { PLAIN, targetPortOf } from './wishes.js';
 
 const BASE = 0;

@@ -21,10 +21,13 @@ function traced(stage) {
 
 let calls = 0;
 let played = 0;
+let timed = 0;
 const failed = [];
 for (let seed = from; seed < to && !(stopAtFirst && failed.length > 0); seed += step) {
   const property = fc.asyncProperty(mixedHistories, async (history) => {
-    calls += (await play(history)).calls;
+    const result = await play(history);
+    calls += result.calls;
+    if (result.timed > 0) timed++;
   });
   const result = await fc.check(property, {
     seed,
@@ -41,4 +44,4 @@ for (let seed = from; seed < to && !(stopAtFirst && failed.length > 0); seed += 
   if (trace)
     await play(result.counterexample[0], traced).catch((error) => console.log(error.stack));
 }
-process.send({ played, calls, failed }, () => process.disconnect());
+process.send({ played, timed, calls, failed }, () => process.disconnect());

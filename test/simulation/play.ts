@@ -6,30 +6,22 @@ import { FINALIZER } from '../../lib/messages/names.js';
 import { denyWhatIsMissing } from '../system/iam-first.js';
 import { ACTIONS } from './actions.js';
 import { checkAlways, checkAtRest, foreignPart, idOf, waitsForOwner } from './checks.js';
+import { frontsOf } from './fronts.js';
 import { adoptInherited, seedInherited } from './inherited.js';
+import { setChaos } from './mishaps.js';
+import { monitor } from './monitor.js';
 import { isOwners, performPreviewed } from './previews.js';
-import { createStage, MINUTE } from './stage.js';
+import { createStage } from './stage.js';
+import { MINUTE } from './trouble.js';
+import { isHealthy } from './truth.js';
 
-const LATEST_MS = 4 * MINUTE;
-
-function setChaos({ world, aws }, chaos) {
-  const happens = (percent) => world.random() * 100 < (percent ?? 0);
-  const either = (a, b) => (world.random() < 0.5 ? a : b);
-  world.mishap = () => {
-    if (happens(chaos.kills)) return either('kill-before', 'kill-after');
-    return happens(chaos.lostReplies) ? either('lose-reply', 'fail') : undefined;
-  };
-  world.deliveries = () => {
-    if (happens(chaos.dropped)) return [];
-    const delay = () => (happens(chaos.late) ? world.random() ** 3 * LATEST_MS : 0);
-    return happens(chaos.repeated) ? [delay(), world.random() * LATEST_MS] : [delay()];
-  };
-  aws.clearFaults();
-  aws.fail({ code: 'Throttling', times: Infinity, when: () => happens(chaos.throttles) });
-}
+/** Two replacements in a row, of five minutes each, then five of draining and five of backoff. */
+const SETTLES_IN_MS = 20 * MINUTE;
+/** An open intent's 15 minutes, or a vanished Service's ten and two inventories, and five of backoff. */
+const RECOVERS_IN_MS = 25 * MINUTE;
 
 /** What the operator's commands do about a lost ledger, and about what it can no longer vouch for. */
-async function operate({ world, sites, tenants }, first) {
+async function operate({ world, sites, tenants, trouble }) {
   // A ledger that is lost after an adopted load balancer has gone no longer knows of the old finalizer.
   for (const { site, name } of tenants.filter(({ wish }) => wish.adopt)) {
     const { kube } = site.cluster;
@@ -40,7 +32,8 @@ async function operate({ world, sites, tenants }, first) {
   }
   for (const { cluster } of sites) {
     const scope = world.scope(cluster);
-    if (first) await scope.beginResync('asked for');
+    // Items copied into the same table may give no sign, so `fairlead recover` is asked for.
+    if (trouble.unnoticed) await scope.beginResync('asked for');
     for (const [uid, record] of await scope.ledger.list('service')) {
       const retained = record.gone && record.state.stacks.some(({ phase }) => phase === 'retained');
       if (record.lease || !(retained || record.deletionHeld)) continue;
@@ -50,6 +43,7 @@ async function operate({ world, sites, tenants }, first) {
       });
     }
   }
+  trouble.unnoticed = false;
 }
 
 async function isQuiet({ world, sites, tenants }) {
@@ -68,18 +62,23 @@ async function isQuiet({ world, sites, tenants }) {
 
 /** Everything must come to be as wished, and then stop. */
 export async function rest(stage, minutes = 11) {
-  const { world, aws, tenants } = stage;
+  const { world, aws, tenants, trouble } = stage;
+  const { now } = world.clock;
+  if (trouble.endsAt > now()) await stage.advance(trouble.endsAt - now());
+  const began = now() + (trouble.unnoticed ? minutes * MINUTE : 0);
   await stage.advance(minutes * MINUTE);
-  let wrong = '';
-  for (let round = 0; round < 40; round++) {
-    if (stage.needsOperator) await operate(stage, round === 0);
-    wrong = (await isQuiet(stage)) ? undefined : 'work never ends';
-    wrong = tenants.map((tenant) => checkAtRest(aws, tenant)).find(Boolean) ?? wrong;
+  for (;;) {
+    if (stage.needsOperator) await operate(stage);
+    const wrong =
+      tenants.map((tenant) => checkAtRest(aws, tenant)).find(Boolean) ??
+      ((await isQuiet(stage)) ? undefined : 'work never ends');
     if (!wrong) break;
+    if (now() - began >= SETTLES_IN_MS + (trouble.sinceRest ? RECOVERS_IN_MS : 0))
+      throw new Error(`At rest: ${wrong}`);
     await stage.advance(3 * MINUTE);
   }
-  if (wrong) throw new Error(`At rest: ${wrong}`);
 
+  trouble.sinceRest = false;
   stage.needsOperator = false;
   stage.restoreLedger = world.table.backUp();
   for (const site of stage.sites) site.wasStale = false;
@@ -87,19 +86,25 @@ export async function rest(stage, minutes = 11) {
     const { wish } = tenant;
     const serving = !wish.deleted && !wish.clusterIp && tenant.pods.length > 0;
     tenant.wishes = [wish];
-    tenant.steady = serving ? { hostname: tenant.hostname() } : undefined;
+    const unhealthy = serving && frontsOf(aws, tenant).every(isHealthy) ? new Set() : undefined;
+    tenant.steady = serving ? { hostname: tenant.hostname(), unhealthy } : undefined;
   }
 }
 
 /** A stage on which every AWS write is followed by the checks that must always hold. */
-export function watchedStage({ seed, lagMs, inherited, clusters }) {
-  const stage = createStage(seed, lagMs, clusters);
+export function watchedStage({ inherited, ...setting }) {
+  const stage = createStage(setting);
   const { world, aws } = stage;
   stage.inherited = new Set();
   if (inherited) seedInherited(stage, inherited);
   const foreign = foreignPart(aws.listing(), stage.inherited);
   let broken = '';
+  stage.breaks = (promise = '') => {
+    broken ||= promise;
+  };
   aws.afterCall((call) => {
+    // AWS's own rate limits slow the work down as any throttling does.
+    if (/Throttl|RequestLimit/.test(call.error ?? '')) stage.trouble.strike();
     if (broken || !call.write) return;
     const wrong = checkAlways(stage, foreign);
     if (wrong) broken = `After ${call.action}: ${wrong}`;
@@ -125,9 +130,11 @@ export function watchedStage({ seed, lagMs, inherited, clusters }) {
 }
 
 export async function play(history, inspect = (_stage) => {}) {
-  const { seed, chaos, start, inherited, actions, previewed } = history;
-  const stage = watchedStage({ seed, lagMs: chaos.lagMs, inherited });
+  const { seed, chaos, start, inherited, actions, previewed, quotas, manyPorts } = history;
+  const stage = watchedStage({ seed, lagMs: chaos.lagMs, inherited, quotas, manyPorts });
   const { aws, sites, tenants } = stage;
+  stage.holdsAudits = history.calm;
+  monitor(stage, stage.breaks);
   if (seed % 3 === 0) denyWhatIsMissing(stage.world);
   inspect(stage);
 
@@ -150,13 +157,14 @@ export async function play(history, inspect = (_stage) => {}) {
   async function perform(action) {
     if (!previewed || !isOwners(action)) return ACTIONS[action.do](stage, aimed(action));
     await calmly(async () => {
-      await rest(stage);
+      await rest(stage, stage.trouble.sinceRest ? 11 : 1);
       verdicts.push(...(await performPreviewed(stage, aimed(action), () => rest(stage, 6))));
     });
   }
 
   for (const first of start) await perform({ do: 'create', ...first });
   await rest(stage, 6);
+  stage.begunAt = stage.world.clock.now();
   setChaos(stage, chaos);
   if (inherited) await adoptInherited(stage, calmly);
   for (const action of actions) {
@@ -166,9 +174,10 @@ export async function play(history, inspect = (_stage) => {}) {
   }
   // Half of the histories go straight from the last edit to deletion.
   if (seed % 2 === 0) await calmly(() => rest(stage));
+  const { timed } = stage.tally;
   for (const tenant of tenants) ACTIONS.delete(stage, { site: tenant.site, tenant });
   await stage.advance(2 * MINUTE);
   await calmly(() => rest(stage));
   stage.expectAsItBegan();
-  return { calls: aws.calls.length, verdicts };
+  return { calls: aws.calls.length, verdicts, timed };
 }

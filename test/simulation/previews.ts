@@ -3,7 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { previewService } from '../../lib/control/preview.js';
 import { trim } from '../../lib/forwarder/trim.js';
 import { ACTIONS, alive, EDITS } from './actions.js';
-import { idOf, UID_TAG } from './checks.js';
+import { idOf } from './checks.js';
+import { UID_TAG } from './fronts.js';
 import { nameOf, nextBase } from './stage.js';
 import { manifestOf, possible } from './wishes.js';
 
@@ -68,6 +69,8 @@ async function previewOf({ world, aws }, { cluster }, manifest) {
   const { swap } = table;
   table.swap = async (_partition, key) => written.push(`${key} to the table`);
   world.deliveries = ({ queue }) => [written.push(`a message to ${queue}`)];
+  // Its calls take no time here, so they would empty any of AWS's buckets.
+  aws.throttling = false;
   const preview = await previewService({
     deployment: runtime.deployment,
     now: runtime.now,
@@ -77,6 +80,7 @@ async function previewOf({ world, aws }, { cluster }, manifest) {
     service: trim('Service', { ...manifest, metadata: { ...manifest.metadata, uid: 'unknown' } })
       .snapshot,
   });
+  aws.throttling = true;
   table.swap = swap;
   world.deliveries = deliveries;
   written.push(...aws.calls.slice(from).flatMap(({ write, action }) => (write ? action : [])));

@@ -17,12 +17,34 @@ export const RANGES = {
 
 export const protocolOf = (port) => (port === 53 ? 'udp' : 'tcp');
 
+const FIRST_EXTRA = 100;
+
+/** The ports that a Service with many has beside the usual ones. */
+const extraPorts = ({ extra = 0 }) => Array.from({ length: extra }, (_, at) => FIRST_EXTRA + at);
+
+const probesOn = (ports) =>
+  ports.flatMap((port) => Object.keys(CLIENTS).map((client) => ({ client, port })));
+const PROBES = probesOn(PORTS);
+
+/** Each client on the usual ports, and on the last of many. */
+export const probesOf = (wish) =>
+  wish.extra ? [...PROBES, ...probesOn(extraPorts(wish).slice(-1))] : PROBES;
+
 /** Each Service that ever exists has ports of its own, from `base` on. */
-export const targetPortOf = (base, wish, port) =>
-  (wish.pods ? 8000 : 30_000) + base + PORTS.indexOf(port) * 3 + wish.portShift;
+export function targetPortOf(base, wish, port) {
+  const offset = PORTS.includes(port)
+    ? base + PORTS.indexOf(port) * 3 + wish.portShift
+    : 1100 + base * 5 + port - FIRST_EXTRA;
+  return (wish.pods ? 8000 : 30_000) + offset;
+}
+
+export function possible(asked) {
+  const wish = ofItsKind({ ...asked, ports: asked.ports.filter((port) => PORTS.includes(port)) });
+  return wish.shared ? wish : { ...wish, ports: [...wish.ports, ...extraPorts(wish)] };
+}
 
 /** Leaves out what the kind of load balancer cannot do. A Classic ELB, once left, is never asked for again. */
-export function possible(wish) {
+function ofItsKind(wish) {
   if (wish.shared)
     return { ...wish, classic: false, scheme: 'internet-facing', groups: 'open', crossZone: false };
   if (!wish.classic) return wish;
@@ -81,7 +103,7 @@ export function sliceOf(name, base, wish, pods) {
     metadata: { name, namespace: 'default', labels: { 'kubernetes.io/service-name': name } },
     addressType: 'IPv4',
     // Every port, so that a load balancer kept at an earlier wish still finds its pods.
-    ports: PORTS.map((port) => ({
+    ports: [...PORTS, ...extraPorts(wish)].map((port) => ({
       name: `p${port}`,
       port: targetPortOf(base, { ...wish, pods: true }, port),
     })),

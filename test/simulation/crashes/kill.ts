@@ -25,7 +25,9 @@ async function run({ from, to, inherited }, mishap) {
   world.mishap = (call) => {
     // The sweep's own calls are many and the same each minute; the random histories kill those.
     if (call.function === 'sweep') return undefined;
-    return calls.push(call) - 1 === mishap?.at ? mishap.kind : undefined;
+    if (calls.push(call) - 1 !== mishap?.at) return undefined;
+    stage.trouble.strike();
+    return mishap.kind;
   };
   if (inherited) tenant = beginAdoption(stage);
   else if (!tenant) tenant = new Tenant(stage, site, 'web', to);
