@@ -35,6 +35,7 @@ export const CROSS_ZONE = 'load_balancing.cross_zone.enabled';
 export const ACCESS_LOGS = 'access_logs.s3.enabled';
 export const ACCESS_LOG_BUCKET = 'access_logs.s3.bucket';
 export const ACCESS_LOG_PREFIX = 'access_logs.s3.prefix';
+export const DENY_INTERNET = 'ipv6.deny_all_igw_traffic';
 export const IDLE_TIMEOUT = 'tcp.idle_timeout.seconds';
 export const DRAIN_SECONDS = 'deregistration_delay.timeout_seconds';
 export const DRAIN_TERMINATION = 'deregistration_delay.connection_termination.enabled';
@@ -80,7 +81,7 @@ export const ATTRIBUTES: Record<AttributeScope, ReadonlyMap<string, Attribute>> 
       ]),
       initial: 'any_availability_zone',
     },
-    'ipv6.deny_all_igw_traffic': {
+    [DENY_INTERNET]: {
       kind: flag,
       initial: { describe: 'true if internal', of: ({ scheme }) => scheme !== 'internet-facing' },
     },
@@ -153,6 +154,14 @@ const CLASSIC_DEFAULTS = new Map<string, string>([
   [CLASSIC_KEYS.drainingTimeout, '300'],
   [CLASSIC_KEYS.idleTimeout, '60'],
 ]);
+
+const CHECKED_TOGETHER =
+  /^(access_logs?|connection_draining|stickiness|target_group_health|target_health_state)\./;
+
+/** AWS checks the keys of one family against each other, so they are always sent together. */
+export function attributeFamily(key: string): string {
+  return CHECKED_TOGETHER.exec(key)?.[1] ?? key;
+}
 
 /** What to send for a key that is no longer asked for. Undefined: nothing valid can be sent. */
 export function attributeDefault(

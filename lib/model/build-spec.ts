@@ -68,7 +68,7 @@ function buildNlb(context: Context): Shape {
     security,
     ...(privateLink !== undefined && { privateLinkRules: privateLink ? 'on' : 'off' }),
     ...(capacityUnits && { capacityUnits }),
-    attributes: loadBalancerAttributes(context, listeners),
+    attributes: loadBalancerAttributes(context, listeners, network.ipAddressType),
     targetType,
     listeners,
   };

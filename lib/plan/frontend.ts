@@ -44,7 +44,7 @@ function replaces(rule: IngressRule, revoked: IngressRule[]): boolean {
   return revoked.some((old) => overlaps(old, rule));
 }
 
-function overlaps(a: IngressRule, b: IngressRule): boolean {
+export function overlaps(a: IngressRule, b: IngressRule): boolean {
   const ports = a.protocol === b.protocol && a.fromPort <= b.toPort && b.fromPort <= a.toPort;
   return ports && (!isCidr(a.source) || !isCidr(b.source) || cidrsOverlap(a.source, b.source));
 }

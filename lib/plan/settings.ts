@@ -1,5 +1,5 @@
 /** Attributes and tags: Fairlead resets what it once set, and leaves the rest alone. */
-import { attributeDefault } from '../model/attributes.js';
+import { attributeDefault, attributeFamily, DENY_INTERNET } from '../model/attributes.js';
 import type { Managed } from '../model/observed.js';
 import type { Attributes, Protocol, Tags } from '../model/spec.js';
 import { type Role, TAG, tagsFor } from '../model/tags.js';
@@ -12,12 +12,20 @@ export function planAttributes(
   managed: Managed = {},
   protocol: Protocol = 'TCP',
 ): Step[] {
-  const released = Object.keys(managed).filter((key) => !Object.hasOwn(wanted, key));
-  const changed = Object.entries(wanted).some(([key, value]) => managed[key] !== value);
-  if (!changed && released.length === 0) return [];
+  // AWS refuses this key on an IPv4 load balancer, even to reset it. It waits for IPv6 to return.
+  const settable = (key: string): boolean => key !== DENY_INTERNET || spec.ipAddressType !== 'ipv4';
+  const released = Object.keys(managed).filter(
+    (key) => settable(key) && !Object.hasOwn(wanted, key),
+  );
+  const changed = Object.keys(wanted).filter(
+    (key) => settable(key) && managed[key] !== wanted[key],
+  );
+  const families = [...changed, ...released].map(attributeFamily);
+  if (families.length === 0) return [];
 
-  // All wanted values go together, since AWS checks some against each other.
-  const values = { ...wanted };
+  const values = Object.fromEntries(
+    Object.entries(wanted).filter(([key]) => families.includes(attributeFamily(key))),
+  );
   const context = { scheme: spec.scheme, targetType: spec.targetType, protocol };
   for (const key of released) {
     const fallback = attributeDefault(on.type, key, context);

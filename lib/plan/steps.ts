@@ -25,7 +25,14 @@ export type Step =
   | { do: 'createFrontend'; name: string; tags: Tags }
   | { do: 'authorize' | 'revoke'; rules: IngressRule[] }
   | { do: 'retireGroup'; name: string }
-  | { do: 'createLoadBalancer'; name: string; securityGroups: string[]; tags: Tags }
+  /** `listeners`: a Classic ELB starts with only these. */
+  | {
+      do: 'createLoadBalancer';
+      name: string;
+      securityGroups: string[];
+      tags: Tags;
+      listeners?: ClassicListener[];
+    }
   | { do: 'deleteLoadBalancer'; name: string }
   | { do: 'setSecurityGroups'; securityGroups: string[]; privateLinkRules?: 'on' | 'off' }
   | { do: 'setSubnets'; subnets: SubnetMapping[]; removed: string[]; addressing: Addressing }

@@ -7,6 +7,13 @@ import * as listeners from './listeners.js';
 import * as settings from './settings.js';
 import * as targetGroups from './target-groups.js';
 
+/** Creates are adjacent in a plan, so one read of tags after the last checks them all. */
+export function needsOwnership(step: Step): boolean {
+  if (step.do === 'setTags') return step.on.type !== 'frontend';
+  const creates = ['createFrontend', 'createLoadBalancer', 'createTargetGroup'];
+  return ![...creates, 'authorize', 'revoke', 'retireGroup'].includes(step.do);
+}
+
 export async function applyStep(applier: Applier, step: Step): Promise<void> {
   if (step.do === 'createFrontend') return frontend.createFrontend(applier, step);
   if (step.do === 'authorize' || step.do === 'revoke') return frontend.changeRules(applier, step);
@@ -18,9 +25,7 @@ export async function applyStep(applier: Applier, step: Step): Promise<void> {
 }
 
 async function applyNlbStep(applier: Applier, step: Step): Promise<void> {
-  // Creates are adjacent in a plan, so one read of tags after the last checks them all.
-  if (step.do !== 'createLoadBalancer' && step.do !== 'createTargetGroup')
-    await ensureOwned(applier);
+  if (needsOwnership(step)) await ensureOwned(applier);
   switch (step.do) {
     case 'createLoadBalancer':
       return balancer.createLoadBalancer(applier, step);

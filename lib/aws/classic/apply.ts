@@ -119,10 +119,11 @@ export async function tagClassic(
     await classic.send(new elb.AddTagsCommand({ LoadBalancerNames, Tags: toPairs(add) }));
 }
 
-const create: Apply<'createLoadBalancer'> = async (applier, { name, securityGroups, tags }) => {
+const create: Apply<'createLoadBalancer'> = async (applier, step) => {
+  const { name, securityGroups, tags } = step;
   const { cloud, stack } = applier;
   const { spec, placement } = stack.blueprint;
-  const listeners = spec.classic?.listeners ?? [];
+  const listeners = step.listeners ?? spec.classic?.listeners ?? [];
   const subnets = placement.subnets.map(({ subnetId, zone }) => ({ subnetId, zone }));
   const groups = securityGroupIds(applier, securityGroups);
   const command = new elb.CreateLoadBalancerCommand({

@@ -1,6 +1,7 @@
+/** Takes a plan's steps. One that AWS refuses holds up only those that depend on it. */
 import { type Applier, ensureOwned } from '../../aws/apply/context.js';
-import { applyStep } from '../../aws/apply/step.js';
-import { errorKind, isLag, outcomeUnknown } from '../../aws/errors.js';
+import { applyStep, needsOwnership } from '../../aws/apply/step.js';
+import { type ErrorKind, errorKind, isLag, isTransient, outcomeUnknown } from '../../aws/errors.js';
 import { Refusal } from '../../aws/refusal.js';
 import { markStale, markStaleIf, readableAt } from '../../lifecycle/freshness.js';
 import type { RunReport } from '../../lifecycle/report.js';
@@ -9,24 +10,22 @@ import { sortedSet } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
 import { ownerTags } from '../../model/tags.js';
+import { isIncidental, type Scene, type Untaken } from '../../plan/dependencies.js';
 import { describeStep } from '../../plan/describe.js';
+import { partsOf, sift } from '../../plan/parts.js';
 import type { Step } from '../../plan/steps.js';
 import { handOverGroup } from '../security-groups/deletion.js';
 import { type Context, observerFor } from './context.js';
 import { learnTargetLimit } from './target-limit.js';
 
-/** Later steps do not depend on these, so one that fails holds nothing else up. */
-function isIndependent(step: Step): boolean {
-  if (step.do === 'setTargets') return !step.essential;
-  if (step.do === 'setAttributes') return step.on.type === 'loadBalancer';
-  return ['deleteTargetGroup', 'setTags', 'setCapacity'].includes(step.do);
-}
-
 export interface Applied {
   /** Every step that others depend on was taken. */
   complete: boolean;
+  /** No step was left out. */
+  whole?: boolean;
   /** Some step failed in a way that waiting is unlikely to cure. */
   refused: boolean;
+  /** A step that was divided is here as those of its parts that were taken. */
   done: Step[];
 }
 
@@ -41,26 +40,50 @@ export async function applySteps(
   const { run } = context;
   const applier = applierFor(context, stack);
   const applied: Applied = { complete: false, refused: false, done: [] };
-  for (const step of steps) {
+  const untaken: Untaken[] = [];
+  const scene: Scene = { spec: stack.blueprint.spec, view: stack.view };
+
+  /** False when the run must stop. The parts of a step are not divided again. */
+  async function takeAll(list: Step[], divisible: boolean): Promise<boolean> {
+    for (const planned of list) {
+      const { free, waiting } = sift(planned, untaken, scene);
+      untaken.push(...waiting.map((step) => ({ step, why: 'skipped' as const })));
+      for (const step of free) if (!(await take(step, divisible))) return false;
+    }
+    return true;
+  }
+
+  async function take(step: Step, divisible: boolean): Promise<boolean> {
     if (run.outOfTime) {
       run.requeueIn(0);
-      return applied;
+      return false;
     }
     try {
       await takeStep(context, report, applier, step);
       applied.done.push(step);
+      return true;
     } catch (error) {
+      const failure: Untaken = {
+        step,
+        why: errorKind(error) === 'certificate' ? 'badCertificate' : 'failed',
+      };
+      const parts = divisible && refusesContent(error) ? partsOf(failure, scene) : [];
+      if (parts.length > 0) return takeAll(parts, false);
+      untaken.push(failure);
       noteStaleness(context, stack, error);
       const problem = learnTargetLimit(context, report, stack, { step, steps, error })
         ? undefined
         : run.failed(causeOf(step, error), describeStep(step), stack.wroteAt);
       if (problem) problems.push(problem);
       applied.refused ||= problem !== undefined;
-      if (!mayGoOn(stack, step, error)) return applied;
+      return mayGoOn(stack, step, error, problem !== undefined);
     }
   }
+
+  if (!(await takeAll(steps, true))) return applied;
   await ensureOwned(applier);
-  return { ...applied, complete: true };
+  const complete = untaken.every(({ step, why }) => why !== 'skipped' && isIncidental(step));
+  return { ...applied, complete, whole: untaken.length === 0 };
 }
 
 function applierFor(context: Context, stack: Stack): Applier {
@@ -106,10 +129,22 @@ function leavesListenerEmpty({ view }: Stack, step: Step): boolean {
   return !view.targetGroups.some(({ name, targets }) => name === step.name && targets.length > 0);
 }
 
-function mayGoOn({ resources }: Stack, failed: Step, error: unknown): boolean {
-  if (errorKind(error) === 'throttled' || resources.some(({ id, verified }) => id && !verified))
-    return false;
-  return isIndependent(failed);
+/** AWS has definitely refused something that the call says, and not the call as such. */
+function refusesContent(error: unknown): boolean {
+  const kinds: ErrorKind[] = ['invalid', 'refused', 'notPermitted', 'certificate'];
+  return kinds.includes(errorKind(error)) && !outcomeUnknown(error);
+}
+
+const STOPS_EVERYTHING: string[] = ['throttled', 'outOfTime'];
+
+/** Whether the steps that do not depend on a failed one may follow it. `lasting`: it was reported. */
+function mayGoOn({ resources }: Stack, failed: Step, error: unknown, lasting: boolean): boolean {
+  if (STOPS_EVERYTHING.includes(errorKind(error))) return false;
+  if (needsOwnership(failed) && resources.some(({ id, verified }) => id && !verified)) return false;
+  if (isIncidental(failed) && !isRefusal(error, 'NameTaken')) return true;
+  if (error instanceof Refusal) return error.problem.reason === 'TargetRejected';
+  // While AWS catches up with a write, the later steps would fail alike.
+  return !outcomeUnknown(error) && (lasting || !isTransient(error));
 }
 
 /** Some failures mean that AWS may not be as the ledger remembers it. */

@@ -100,7 +100,7 @@ async function converge(
   if (held.includes('repairPaused')) state.drift = plan.steps.map(describeStep).slice(0, 20);
 
   const problems = takesEdits(stack) ? report.errors : report.warnings;
-  const { complete, done } = await applySteps(context, report, stack, gated.run, problems);
+  const { complete, whole, done } = await applySteps(context, report, stack, gated.run, problems);
   report.events.push(...announce(stack, done));
   if (done.some(changesSubnets))
     stack.subnetsSettleAt = held.includes('zoneSettling') ? now() + timings.zoneSettle : undefined;
@@ -109,7 +109,7 @@ async function converge(
 
   markUndrifted(stack);
   Object.assign(stack, { subnetsSettleAt: undefined, warmed: undefined, listWeights: undefined });
-  if (done.length === plan.steps.length) stack.tagKeys = Object.keys(desired.spec.tags);
+  if (whole) stack.tagKeys = Object.keys(desired.spec.tags);
   return true;
 }
 

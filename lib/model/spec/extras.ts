@@ -1,6 +1,12 @@
 import { FAIRLEAD_PREFIX } from '../annotations/definition.js';
 import { GENERAL, TARGETS } from '../annotations/table.js';
-import { ACCESS_LOG_BUCKET, ACCESS_LOG_PREFIX, ACCESS_LOGS, CROSS_ZONE } from '../attributes.js';
+import {
+  ACCESS_LOG_BUCKET,
+  ACCESS_LOG_PREFIX,
+  ACCESS_LOGS,
+  CROSS_ZONE,
+  DENY_INTERNET,
+} from '../attributes.js';
 import { quote } from '../findings.js';
 import type { Attributes, ListenerSpec, LoadBalancerSpec, Tags } from '../spec.js';
 import { clusterTag, TAG } from '../tags.js';
@@ -12,7 +18,11 @@ const MOST_USER_TAGS = 42;
 /** With these, the AWS Load Balancer Controller would take the resources for its own. */
 const OTHER_OWNERS = /^(elbv2|service|ingress)\.k8s\.aws\/(cluster|stack|resource)$/;
 
-export function loadBalancerAttributes(context: Context, listeners: ListenerSpec[]): Attributes {
+export function loadBalancerAttributes(
+  context: Context,
+  listeners: ListenerSpec[],
+  ipAddressType: LoadBalancerSpec['ipAddressType'],
+): Attributes {
   const { annotations } = context;
   const {
     [ACCESS_LOGS]: logsInMap,
@@ -22,6 +32,11 @@ export function loadBalancerAttributes(context: Context, listeners: ListenerSpec
   } = annotations.get(GENERAL.attributes) ?? {};
   const crossZone = annotations.get(GENERAL.crossZone);
   if (crossZone !== undefined) attributes[CROSS_ZONE] = String(crossZone);
+  if (DENY_INTERNET in attributes && ipAddressType === 'ipv4') {
+    const message = `${DENY_INTERNET} is not applied, since AWS refuses it on an IPv4 load balancer. Remove it, or set aws-load-balancer-ip-address-type to dualstack.`;
+    annotations.warn(GENERAL.attributes, 'NoEffect', message);
+    delete attributes[DENY_INTERNET];
+  }
 
   const logs = annotations.get(GENERAL.accessLogs)?.toString() ?? logsInMap;
   if (logs === 'false' && logsInMap === 'true') {

@@ -20,7 +20,8 @@ export function buildListeners(
   const listeners = ports.map((port): ListenerSpec => {
     const secure = tls.ports.has(port);
     const protocol = secure ? 'TLS' : port.protocol;
-    const attributes = targetAttributes(context, port, protocol);
+    const backendProtocol = secure && tls.toBackend ? 'TLS' : port.protocol;
+    const attributes = targetAttributes(context, port, protocol, backendProtocol);
     const proxyProtocol = attributes[PROXY_PROTOCOL] === 'true';
     const backend = { port, ports, targetType, proxyProtocol };
     const healthCheck = buildHealthCheck(context, backend);
@@ -31,7 +32,7 @@ export function buildListeners(
       ...(secure && { tls: tls.listener }),
       attributes: listenerAttributes(context, protocol, port.number),
       targetGroup: {
-        protocol: secure && tls.toBackend ? 'TLS' : port.protocol,
+        protocol: backendProtocol,
         port: targetPortOf(port.entry, targetType) ?? (targetType === 'ip' ? 1 : 0),
         portName: port.entry.name ?? '',
         healthCheck,

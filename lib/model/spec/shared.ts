@@ -1,5 +1,7 @@
 /** A Service's listeners on a shared NLB. */
+
 import { GENERAL, NETWORK, OWNERSHIP, SECURITY } from '../annotations/table.js';
+import { DENY_INTERNET } from '../attributes.js';
 import { adoptionSwitchedOff } from '../policies.js';
 import type { Security } from '../spec.js';
 import type { Context, Shape, SharedNlb } from './context.js';
@@ -9,8 +11,6 @@ import { targetTypeOf } from './ports.js';
 import { withoutGroups } from './rules.js';
 import { type Traffic, warnOfUnenforcedSources } from './security.js';
 import { readSources } from './sources.js';
-
-const DENY_INTERNET = 'ipv6.deny_all_igw_traffic';
 
 /** Without `nlb`, its scheme, addressing and security groups are guessed, and their checks pass. */
 export function buildShared(context: Context, nlb: SharedNlb | undefined): Shape {

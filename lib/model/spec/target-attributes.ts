@@ -16,8 +16,13 @@ import type { Attributes, Protocol } from '../spec.js';
 import type { Context } from './context.js';
 import { describePorts, findPort, type Port } from './ports.js';
 
-/** `protocol` is the listener's. */
-export function targetAttributes(context: Context, port: Port, protocol: Protocol): Attributes {
+/** `protocol` is the listener's, and `backend` the target group's. */
+export function targetAttributes(
+  context: Context,
+  port: Port,
+  protocol: Protocol,
+  backend: Protocol,
+): Attributes {
   const { annotations } = context;
   const drain = annotations.get(ALIBABA.drain);
   const drainSeconds = annotations.get(ALIBABA.drainTimeout);
@@ -49,7 +54,12 @@ export function targetAttributes(context: Context, port: Port, protocol: Protoco
   if (terminates && Number(attributes[UNHEALTHY_DRAINING]) > 0) {
     refuse(UNHEALTHY_DRAINING, `${UNHEALTHY_DRAINING} needs ${UNHEALTHY_TERMINATION}=false.`);
   }
-  if (protocol === 'TLS' && attributes[STICKINESS] === 'true') {
+  if (backend === 'TLS' && attributes[STICKINESS] === 'true') {
+    refuse(
+      STICKINESS,
+      `AWS refuses ${STICKINESS}=true on port ${port.number}, whose backend protocol is TLS. Turn it off there with target-group-attributes.${port.number}, or remove backend-protocol.`,
+    );
+  } else if (protocol === 'TLS' && attributes[STICKINESS] === 'true') {
     const message = `AWS does not support stickiness behind a TLS listener. Turn it off for port ${port.number}.`;
     annotations.warn(source(STICKINESS), 'NoEffect', message);
   }

@@ -26,6 +26,7 @@ const offOr = (check: Check): Check => {
 };
 const flag = (initial: boolean): [string, Check] => [String(initial), oneOf('true', 'false')];
 
+const DENY_INTERNET = 'ipv6.deny_all_igw_traffic';
 const SECONDARY_IPS = 'secondary_ips.auto_assigned.per_subnet';
 const TERMINATE_UNHEALTHY = 'target_health_state.unhealthy.connection_termination.enabled';
 const UNHEALTHY_DRAINING = 'target_health_state.unhealthy.draining_interval_seconds';
@@ -37,7 +38,7 @@ export function loadBalancerSchema({ Scheme }: sdk.LoadBalancer): Schema {
     'access_logs.s3.enabled': flag(false),
     'access_logs.s3.bucket': ['', (value) => /^([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])?$/.test(value)],
     'access_logs.s3.prefix': ['', (value) => !/^\/|\/$|AWSLogs/.test(value)],
-    'ipv6.deny_all_igw_traffic': flag(Scheme === 'internal'),
+    [DENY_INTERNET]: flag(Scheme === 'internal'),
     'zonal_shift.config.enabled': flag(false),
     'dns_record.client_routing_policy': [
       'any_availability_zone',
@@ -122,6 +123,12 @@ export const ModifyLoadBalancerAttributes: Elb<'ModifyLoadBalancerAttributes'> =
   const attributes = edited(loadBalancerSchema(row.shape), row.attributes, input.Attributes);
   const values = toRecord(attributes);
   ensure(
+    row.shape.IpAddressType !== 'ipv4' ||
+      !input.Attributes?.some(({ Key }) => Key === DENY_INTERNET),
+    INVALID,
+    `Load balancer attribute key '${DENY_INTERNET}' is not supported on load balancers with IP address type 'ipv4'`,
+  );
+  ensure(
     values['access_logs.s3.enabled'] === 'false' || values['access_logs.s3.bucket'],
     MISCONFIGURED,
     'Access logs need a bucket',
@@ -145,6 +152,11 @@ export const ModifyTargetGroupAttributes: Elb<'ModifyTargetGroupAttributes'> = (
     ensure(preserves, MISCONFIGURED, 'Client IP preservation cannot be disabled for UDP');
     ensure(!terminates, MISCONFIGURED, `'${TERMINATE_UNHEALTHY}' cannot be enabled for UDP`);
   }
+  ensure(
+    row.shape.Protocol !== 'TLS' || values['stickiness.enabled'] === 'false',
+    MISCONFIGURED,
+    'Stickiness is not supported for target groups with the TLS protocol',
+  );
   ensure(
     !terminates || Number(values[UNHEALTHY_DRAINING]) === 0,
     MISCONFIGURED,
