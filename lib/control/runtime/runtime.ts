@@ -62,14 +62,20 @@ export function createRuntime(options: RuntimeOptions): Runtime {
   const times = timings(options.timeScale);
   const sqs = new SQSClient({ ...config('sqs'), useQueueUrlAsEndpoint: false });
   const sfn = new SFNClient(config('sfn'));
+  const logger = options.logger ?? new Logger({ serviceName: deployment });
   return {
     deployment,
     now: Date.now,
     timings: times,
-    logger: options.logger ?? new Logger({ serviceName: deployment }),
+    logger,
     publish: options.publish ?? (() => {}),
     table: new DynamoTable(new DynamoDBClient(config('dynamodb')), names.table),
-    settings: ssmSettings(new SSMClient(config('ssm')), names.settingsPath, times.settingsCache),
+    settings: ssmSettings(
+      new SSMClient(config('ssm')),
+      names.settingsPath,
+      times.settingsCache,
+      (error) => logger.warn('Settings cannot be read, so the last ones serve', { error }),
+    ),
     cloud: cloudFactory(config),
     async send({ queue, body, cluster, delayMs = 0, attributes = {} }) {
       const entries = Object.entries(attributes);
