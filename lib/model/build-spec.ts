@@ -20,6 +20,8 @@ export interface BuildOptions {
   settings: ClusterSettings;
   /** The live load balancer, if there is one. */
   existing?: Blueprint;
+  /** The spec in force, where adoption holds some of it back. It changes only the warnings. */
+  applied?: LoadBalancerSpec;
   /** What AWS says of the shared NLB. Without it, a spec on a shared NLB is provisional. */
   sharedNlb?: SharedNlb;
 }
@@ -27,13 +29,22 @@ export interface BuildOptions {
 /** What a Service asks for, or everything that is wrong with it. */
 export function buildSpec(
   service: ServiceSnapshot,
-  { profile: given, settings, existing, sharedNlb }: BuildOptions,
+  { profile: given, settings, existing, applied, sharedNlb }: BuildOptions,
 ): Checked<LoadBalancerSpec> {
   const kind = kindOf(service, given);
   const profile = kind === 'shared' && given === 'ccm-classic' ? 'ccm-nlb' : given;
   const findings = new Findings();
   const annotations = new Annotations(service.annotations, profile, kind, findings);
-  const context: Context = { service, profile, kind, settings, existing, annotations, findings };
+  const context: Context = {
+    service,
+    profile,
+    kind,
+    settings,
+    existing,
+    applied,
+    annotations,
+    findings,
+  };
   warnOfUnusedFields(context);
   checkRegions(context);
 

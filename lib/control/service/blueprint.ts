@@ -7,7 +7,7 @@ import { editedStacks, stackIn } from '../../lifecycle/phases.js';
 import type { Situation } from '../../lifecycle/situation.js';
 import { sameValue } from '../../messages/hash.js';
 import { LIMITS } from '../../messages/limits.js';
-import { buildSpec } from '../../model/build-spec.js';
+import { type BuildOptions, buildSpec } from '../../model/build-spec.js';
 import {
   deferChanges,
   describeDeferred,
@@ -55,8 +55,16 @@ export async function blueprintFor(situation: Situation, lookups: Lookups): Prom
   const wanted: Wanted = { errors: [], warnings: [] };
   try {
     const asked = await askedSpec(situation, lookups, wanted);
-    wanted.spec = asked && (await withoutDeferred(situation, lookups, asked, wanted));
-    wanted.blueprint = wanted.spec && (await placed(situation, lookups, wanted.spec, wanted));
+    if (!asked) return wanted;
+    wanted.spec = await withoutDeferred(situation, lookups, asked.spec, wanted);
+    if (wanted.spec !== asked.spec) {
+      const { warnings } = buildSpec(situation.service, { ...asked.options, applied: wanted.spec });
+      wanted.warnings = [
+        ...warnings,
+        ...wanted.warnings.filter((w) => !asked.warnings.includes(w)),
+      ];
+    }
+    wanted.blueprint = await placed(situation, lookups, wanted.spec, wanted);
   } catch (error) {
     wanted.failure = error;
   }
@@ -68,11 +76,18 @@ function precedent(stack: Stack | undefined): Blueprint | undefined {
   return stack?.view.loadBalancer || stack?.published ? stack.blueprint : undefined;
 }
 
+/** What the Service asks for, how that was built, and the warnings that follow from it. */
+interface Asked {
+  spec: LoadBalancerSpec;
+  options: BuildOptions;
+  warnings: Problem[];
+}
+
 async function askedSpec(
   situation: Situation,
   { cloud, reread, tooManyServices }: Lookups,
   wanted: Wanted,
-): Promise<LoadBalancerSpec | undefined> {
+): Promise<Asked | undefined> {
   const { service, state, settings } = situation;
   const serving = stackIn(state, 'serving');
   const profile = profileFor(service, settings, serving?.blueprint.spec.row ?? state.row);
@@ -101,7 +116,8 @@ async function askedSpec(
   wanted.errors.push(...built.errors, ...(serving ? [] : whyNoNewOne(situation, tooManyServices)));
   wanted.warnings.push(...built.warnings);
   if (!serving && tooManyServices) wanted.retry = true;
-  return wanted.errors.length === 0 ? built.value : undefined;
+  if (wanted.errors.length > 0 || !built.value) return undefined;
+  return { spec: built.value, options, warnings: built.warnings };
 }
 
 function whyNoNewOne({ service, state }: Situation, tooManyServices?: number): Problem[] {

@@ -36,12 +36,16 @@ export function buildClassic(context: Context): Shape {
   const classicListeners = buildListeners(context, ports);
   const healthCheck = classicHealthCheck(context, ports);
   const proxyProtocol = annotations.get(TARGETS.proxyProtocol) ?? false;
-  if (proxyProtocol && classicListeners.some(({ protocol }) => protocol.startsWith('HTTP'))) {
+  const classic = { listeners: classicListeners, healthCheck, proxyProtocol };
+  const inForce = context.applied?.classic ?? classic;
+  if (
+    inForce.proxyProtocol &&
+    inForce.listeners.some(({ protocol }) => protocol.startsWith('HTTP'))
+  ) {
     const message =
       'PROXY protocol is meant for TCP and SSL listeners. HTTP and HTTPS listeners pass the client in X-Forwarded-For, so remove this, or set aws-load-balancer-backend-protocol to tcp.';
     annotations.warn(TARGETS.proxyProtocol, 'ProxyProtocolOnHttp', message);
   }
-  const classic = { listeners: classicListeners, healthCheck, proxyProtocol };
   const listeners = standInListeners(classic, context.service.ports);
   const traffic: Traffic = { ...network, listeners, targetType: 'instance' };
   return {

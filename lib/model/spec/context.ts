@@ -3,7 +3,7 @@ import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import type { Annotations } from '../annotations/reader.js';
 import type { BalancerKind } from '../balancer.js';
 import type { Findings } from '../findings.js';
-import type { Blueprint, DefaultsProfile, LoadBalancerSpec } from '../spec.js';
+import type { Blueprint, DefaultsProfile, ListenerSpec, LoadBalancerSpec } from '../spec.js';
 
 /** What every part of a spec is built from. A part reports its errors and still returns a value. */
 export interface Context {
@@ -12,6 +12,8 @@ export interface Context {
   kind: BalancerKind;
   settings: ClusterSettings;
   existing?: Blueprint;
+  /** The spec in force, where adoption holds some of it back. Warnings of effects describe this. */
+  applied?: LoadBalancerSpec;
   annotations: Annotations;
   findings: Findings;
 }
@@ -33,6 +35,10 @@ export function dualStackRemedy(kind: BalancerKind): string {
     classic: 'Set aws-load-balancer-type to nlb and aws-load-balancer-ip-address-type to dualstack',
     shared: 'Name a shared NLB that is dual-stack',
   }[kind];
+}
+
+export function appliedListener({ applied }: Context, port: number): ListenerSpec | undefined {
+  return applied?.listeners.find((each) => each.port === port);
 }
 
 export function hasCcmDefaults(profile: DefaultsProfile): boolean {

@@ -56,7 +56,7 @@ export function loadBalancerAttributes(
     const message = `access logs need a bucket. Set ${annotations.label(GENERAL.accessLogBucket)}.`;
     annotations.error(subject, 'InvalidAttributes', message);
   }
-  if (!listeners.some(({ tls }) => tls)) {
+  if (!(context.applied?.listeners ?? listeners).some(({ tls }) => tls)) {
     const message = 'an NLB logs only TLS connections, and this one has no TLS listener.';
     annotations.warn(subject, 'NoEffect', message);
   }

@@ -15,9 +15,11 @@ export function warnOfHealthCheck(context: Context, backend: Backend, check: Hea
 }
 
 function checksKubeProxy(context: Context, backend: Backend, { port }: HealthCheck): boolean {
-  const { service, settings, annotations } = context;
+  const { service, settings } = context;
   if (backend.targetType !== 'instance') return false;
-  if (isLocal(context, backend.targetType) && !annotations.has(HEALTH.port)) return true;
+  // Port 0 stands for a healthCheckNodePort that is not allocated yet.
+  if (port === 0)
+    return isLocal(context, backend.targetType) && !context.annotations.has(HEALTH.port);
   return [KUBE_PROXY_PORT, service.healthCheckNodePort, settings.sharedHealthProbe?.port].some(
     (known) => known === port,
   );
@@ -62,7 +64,9 @@ function warnOfApplication(context: Context, backend: Backend, check: HealthChec
   if (onTrafficPort) return;
   const asked = annotations.get(HEALTH.port);
   const unusual =
-    typeof asked === 'number' && (asked < USUAL_NODE_PORTS.first || asked > USUAL_NODE_PORTS.last);
+    typeof asked === 'number' &&
+    asked === check.port &&
+    (asked < USUAL_NODE_PORTS.first || asked > USUAL_NODE_PORTS.last);
   if (targetType === 'instance' && unusual && !openForTcp) {
     const message = `the targets are nodes, and ${asked} is not a node port. Unless something listens there on the host, no target turns healthy. Name a port of the Service, or use pod targets.`;
     annotations.warn(HEALTH.port, DOUBTFUL, message);

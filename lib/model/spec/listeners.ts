@@ -2,7 +2,7 @@ import { HEALTH, LISTENERS, NETWORK, OWNERSHIP } from '../annotations/table.js';
 import { carriesUdp, hasIdleTimeout, IDLE_TIMEOUT, PROXY_PROTOCOL } from '../attributes.js';
 import { listOf } from '../findings.js';
 import type { Attributes, ListenerSpec, Protocol } from '../spec.js';
-import type { Context } from './context.js';
+import { appliedListener, type Context } from './context.js';
 import { buildHealthCheck } from './health.js';
 import { warnOfHealthCheck } from './health-warnings.js';
 import type { Network } from './network.js';
@@ -25,7 +25,19 @@ export function buildListeners(
     const proxyProtocol = attributes[PROXY_PROTOCOL] === 'true';
     const backend = { port, ports, targetType, proxyProtocol };
     const healthCheck = buildHealthCheck(context, backend);
-    warnOfHealthCheck(context, backend, healthCheck);
+    const inForce = appliedListener(context, port.number)?.targetGroup ?? {
+      attributes,
+      healthCheck,
+    };
+    warnOfHealthCheck(
+      context,
+      {
+        ...backend,
+        targetType: context.applied?.targetType ?? targetType,
+        proxyProtocol: inForce.attributes[PROXY_PROTOCOL] === 'true',
+      },
+      inForce.healthCheck,
+    );
     return {
       port: port.number,
       protocol,
@@ -75,7 +87,7 @@ function warnOfUnusedSettings({ annotations }: Context, listeners: ListenerSpec[
   }
 }
 
-function checkUdp({ annotations, kind }: Context, network: Network): void {
+function checkUdp({ annotations, kind, applied }: Context, network: Network): void {
   if (network.ipAddressType !== 'dualstack') return;
   if (!network.ipv6SourceNat && kind === 'shared') {
     const subject = annotations.has(OWNERSHIP.sharedNlb)
@@ -88,7 +100,7 @@ function checkUdp({ annotations, kind }: Context, network: Network): void {
     const message = `UDP on a dual-stack NLB needs ${annotations.label(NETWORK.sourceNat)}: "on". Add that, or use ipv4.`;
     annotations.error(NETWORK.ipAddressType, 'ConflictingAnnotations', message);
   }
-  if (network.targetFamily === 'ipv4') {
+  if (network.targetFamily === 'ipv4' && applied?.ipAddressType !== 'ipv4') {
     const message =
       'AWS may refuse UDP on a dual-stack NLB whose targets are IPv4. If it does, give the Service the IPv6 family, or use ipv4.';
     annotations.warn(NETWORK.ipAddressType, 'UdpOnDualStack', message);

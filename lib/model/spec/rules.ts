@@ -86,7 +86,7 @@ export function withoutGroups(context: Context, traffic: Traffic, sources: Sourc
         sources.path,
       );
     }
-    if (obstacles.length === 0 && targetType === 'ip') {
+    if (obstacles.length === 0 && (context.applied?.targetType ?? targetType) === 'ip') {
       findings.warn(
         'SourceRangesShared',
         "This NLB has no security group, so its source ranges are rules on the pods' groups. Another such NLB over the same pod port admits its clients to both. Give each NLB a security group.",

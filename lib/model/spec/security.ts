@@ -34,8 +34,11 @@ export function buildSecurity(context: Context, traffic: Traffic): Security {
   return groups;
 }
 
-export function warnOfUnenforcedSources({ findings, kind }: Context, sources: Sources): void {
-  if (!sources.restricted) return;
+export function warnOfUnenforcedSources(
+  { findings, kind, applied }: Context,
+  sources: Sources,
+): void {
+  if (!sources.restricted || applied?.security.mode === 'managed') return;
   findings.warn(
     'SourceRangesNotEnforced',
     kind === 'shared'

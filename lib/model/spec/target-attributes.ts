@@ -13,7 +13,7 @@ import {
 } from '../attributes.js';
 import { quote } from '../findings.js';
 import type { Attributes, Protocol } from '../spec.js';
-import type { Context } from './context.js';
+import { appliedListener, type Context } from './context.js';
 import { describePorts, findPort, type Port } from './ports.js';
 
 /** `protocol` is the listener's, and `backend` the target group's. */
@@ -54,12 +54,16 @@ export function targetAttributes(
   if (terminates && Number(attributes[UNHEALTHY_DRAINING]) > 0) {
     refuse(UNHEALTHY_DRAINING, `${UNHEALTHY_DRAINING} needs ${UNHEALTHY_TERMINATION}=false.`);
   }
+  const inForce = appliedListener(context, port.number) ?? {
+    protocol,
+    targetGroup: { attributes },
+  };
   if (backend === 'TLS' && attributes[STICKINESS] === 'true') {
     refuse(
       STICKINESS,
       `AWS refuses ${STICKINESS}=true on port ${port.number}, whose backend protocol is TLS. Turn it off there with target-group-attributes.${port.number}, or remove backend-protocol.`,
     );
-  } else if (protocol === 'TLS' && attributes[STICKINESS] === 'true') {
+  } else if (inForce.protocol === 'TLS' && inForce.targetGroup.attributes[STICKINESS] === 'true') {
     const message = `AWS does not support stickiness behind a TLS listener. Turn it off for port ${port.number}.`;
     annotations.warn(source(STICKINESS), 'NoEffect', message);
   }
