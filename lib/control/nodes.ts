@@ -1,10 +1,11 @@
-/** Looks up each node's instance once, for all of a cluster's Services, and tells them. */
+/** Looks up each node's instance once, for all of a cluster's Services, and tells those concerned. */
 import { readInstances } from '../aws/instances.js';
 import { markDue } from '../ledger/leases.js';
 import { KEEP } from '../ledger/ledger.js';
 import { isManaged } from '../lifecycle/phases.js';
 import { hashOf } from '../messages/hash.js';
 import { LIMITS } from '../messages/limits.js';
+import { concernedBy } from '../model/node-changes.js';
 import { instanceIdOf, nodeInstancesOf } from '../model/nodes.js';
 import { sortedSet } from '../model/observed.js';
 import type {
@@ -113,14 +114,21 @@ async function publish(run: Run<NodesRecord>, record: NodeInstancesRecord): Prom
   const { scope, state } = run;
   const hash = hashOf(record);
   const stored = await scope.ledger.get('members');
-  if (stored && state.announced === hash && hashOf(stored) === hash) return;
+  // A run that died before it had woken every Service has left nothing to compare with.
+  const announced = stored && hashOf(stored) === state.announced ? stored : undefined;
+  if (announced && state.announced === hash) return;
   state.announced = undefined;
   await run.save();
   await scope.ledger.update('members', () => record);
-  await wakeServices(
-    scope,
-    ({ state: { stacks } }) => stacks.length === 0 || stacks.some(isManaged),
-  );
+  const concerns = concernedBy(announced, record);
+  await wakeServices(scope, (service) => {
+    const { stacks, pending } = service.state;
+    const blueprints = [pending, ...stacks.filter(isManaged).map(({ blueprint }) => blueprint)];
+    // A running reconcile may have read the old list, for a blueprint that is not stored yet.
+    return (
+      service.lease !== undefined || blueprints.some((each) => each && concerns(each.spec, service))
+    );
+  });
   state.announced = hash;
 }
 
