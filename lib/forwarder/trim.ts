@@ -25,7 +25,9 @@ import type {
 export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 
 /** Matches misspelt keys too, so that the centre can suggest the right spelling. */
-const RELEVANT_ANNOTATION = /^service\.|load-?balancer|fairlead/i;
+const RELEVANT_ANNOTATION = /^service\.[^/]*\/(aws|load)|load-?balancer|fairlead/i;
+/** The centre reads values only under these prefixes. Of any other key it needs only the name. */
+const READ_ANNOTATION = /^(service\.beta\.kubernetes\.io|fairlead\.dev)\//;
 
 export interface TrimmedService {
   snapshot: ServiceSnapshot;
@@ -85,9 +87,9 @@ export function compareText(a: string, b: string): number {
 }
 
 function trimService({ metadata, spec, status }: KubeService): TrimmedService {
-  const annotations = Object.entries(metadata.annotations ?? {}).filter(
-    ([key]) => RELEVANT_ANNOTATION.test(key) && key !== APPLIED_REPLY_ANNOTATION,
-  );
+  const annotations = Object.entries(metadata.annotations ?? {})
+    .filter(([key]) => RELEVANT_ANNOTATION.test(key) && key !== APPLIED_REPLY_ANNOTATION)
+    .map(([key, value]) => [key, READ_ANNOTATION.test(key) ? value : '']);
   const marked = status?.conditions?.some(({ type }) => type === READY_CONDITION) ?? false;
   return {
     // A reply whose condition has been wiped counts as not applied, so that it is sent again.

@@ -7,6 +7,8 @@ export const READINESS_GATE = 'fairlead.dev/target-healthy';
 /** The old controllers' finalizers. */
 export const PROVIDER_FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
 export const LBC_FINALIZER = 'service.k8s.aws/resources';
+/** What the AWS Load Balancer Controller's readiness gates begin with. */
+export const LBC_GATE = 'target-health.elbv2.k8s.aws/';
 
 /** `<Service UID>:<version>` of the last reply applied, so that a new leader drops older ones too. */
 export const APPLIED_REPLY_ANNOTATION = 'fairlead.dev/applied-reply';

@@ -4,6 +4,7 @@ import { Annotations } from './annotations/reader.js';
 import { GENERAL, OWNERSHIP, SECURITY } from './annotations/table.js';
 import type { BalancerKind } from './balancer.js';
 import { Findings } from './findings.js';
+import { keptService } from './kept-service.js';
 import { namesSharedNlb } from './profiles.js';
 import { buildClassic } from './spec/classic.js';
 import type { Context, Shape, SharedNlb } from './spec/context.js';
@@ -31,6 +32,8 @@ export function buildSpec(
   service: ServiceSnapshot,
   { profile: given, settings, existing, applied, sharedNlb }: BuildOptions,
 ): Checked<LoadBalancerSpec> {
+  const { oversized } = keptService(service);
+  if (oversized) return { errors: [oversized], warnings: [] };
   const kind = kindOf(service, given);
   const profile = kind === 'shared' && given === 'ccm-classic' ? 'ccm-nlb' : given;
   const findings = new Findings();

@@ -43,14 +43,15 @@ describe('reports', () => {
   it('keeps only annotations that could be about a load balancer', async () => {
     const { cluster, sent } = await leading();
     const kept = {
-      'service.beta.x/y': '1',
-      'a/Load-Balancer': '2',
+      'service.beta.kubernetes.io/aws-x': '1',
+      'a/Load-Balancer': '',
       myLoadBalancer: '',
       Fairlead: '',
     };
     const annotations = {
       ...kept,
       'example.com/service.x': '1',
+      'service.example.com/x': '1',
       [APPLIED_REPLY_ANNOTATION]: 'x:1',
     };
     cluster.apply(service('web', {}, { annotations }));
@@ -116,7 +117,7 @@ describe('reports', () => {
 
   it('still lists a Service that is too large to send, so that it is not taken for deleted', async () => {
     const { cluster, sent, inventory, errors } = await leading();
-    const annotations = { fairlead: randomBytes(LIMITS.messageBytes).toString('base64') };
+    const annotations = { 'fairlead.dev/x': randomBytes(LIMITS.messageBytes).toString('base64') };
     cluster.apply(service('huge', {}, { annotations }));
     cluster.apply(service('web'));
     expect(await sent()).toMatchObject([{ service: { name: 'web' } }]);

@@ -10,6 +10,7 @@ import { type QueueHandler, queueHandler } from '../../runtime/batch.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { Scope } from '../../runtime/scope.js';
 import { ingestInventory } from './inventory.js';
+import { keptReport } from './kept.js';
 import { ingestGone, ingestNodes, ingestService } from './snapshots.js';
 
 /** Stores the newest of each snapshot and queues what changed. It never calls ELB or EC2. */
@@ -17,7 +18,7 @@ export function createIngestHandler(runtime: Runtime): QueueHandler {
   return queueHandler(runtime, async ({ body, eventSourceARN, attributes }) => {
     const cluster = clusterOfEventsQueue(runtime.deployment, eventSourceARN);
     if (!cluster) throw new MessageError("the message did not come from a cluster's events queue");
-    const report = decodeMessage(reportSchema, body);
+    const report = keptReport(decodeMessage(reportSchema, body));
     if (report.stamp.epoch > runtime.now() + LIMITS.clockSkewMs) {
       throw new MessageError("its stamp is from the future: correct the forwarder's clock");
     }
