@@ -100,6 +100,10 @@ export class ClusterState {
       }));
   }
 
+  endpointCount(service: ServiceSnapshot): number {
+    return this.#trimmedSlicesOf(service).reduce((sum, { endpoints }) => sum + endpoints.length, 0);
+  }
+
   /** The Service's pods with a readiness gate that is still shut. */
   waitingPodsOf(service: ServiceSnapshot): GatedPod[] {
     if (this.#pods.size === 0) return [];

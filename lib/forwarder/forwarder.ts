@@ -8,12 +8,17 @@ import { fieldsOf, ReplyApplier } from './reply-applier.js';
 import { type Outgoing, Term } from './term.js';
 import { isReported } from './trim.js';
 
-/** Pending work waits in three backlogs, so that each can be flushed at a pace of its own. */
-export const BACKLOGS = ['services', 'nodes', 'retries'] as const;
+/** Pending work waits in four backlogs, so that each can be flushed at a pace of its own. */
+export const BACKLOGS = ['services', 'churning', 'nodes', 'retries'] as const;
 export type Backlog = (typeof BACKLOGS)[number];
 
 /** A standby that takes over still reports the deletions that it saw this recently. */
 const STANDBY_MEMORY_MS = 60_000;
+
+/** Each report of a Service holds all its endpoints, so a large one is not reported for each pod. */
+const MANY_ENDPOINTS = 100;
+/** A large Service that changes this soon after a report is churning. */
+const CHURN_MS = 2000;
 
 export interface ForwarderOptions {
   cluster: Cluster;
@@ -54,6 +59,8 @@ export class Forwarder {
   /** Deletion times of the Services whose `service-gone` report is not sent yet. Oldest first. */
   readonly #gone = new Map<string, number>();
   readonly #pending = new Map<Backlog, Work>();
+  /** When each large Service was last reported. */
+  readonly #reportedAt = new Map<string, number>();
   #term: Term | undefined;
   #lastStamp: Stamp | undefined;
 
@@ -64,7 +71,7 @@ export class Forwarder {
     this.#state = new ClusterState({
       serviceChanged: (uid) => {
         this.#gone.delete(uid);
-        this.#queue('services', { services: [uid] });
+        this.#queueService(uid);
       },
       serviceGone: (uid) => this.#noteGone(uid),
       serviceForgotten: (uid) => this.#forget(uid),
@@ -160,7 +167,7 @@ export class Forwarder {
     this.#gates.record(reply);
     const service = this.#state.service(reply.uid)?.snapshot;
     if (!service && this.synced) this.#forget(reply.uid);
-    if (service && isReported(service)) this.#queue('services', { services: [reply.uid] });
+    if (service && isReported(service)) this.#queueService(reply.uid);
     return true;
   }
 
@@ -178,6 +185,12 @@ export class Forwarder {
     if (work.isEmpty) return;
     this.#pending.set(backlog, work);
     this.#options.onPending?.(backlog);
+  }
+
+  #queueService(uid: string): void {
+    const reportedAt = this.#reportedAt.get(uid) ?? Number.NEGATIVE_INFINITY;
+    const churning = reportedAt + CHURN_MS > this.#options.now();
+    this.#queue(churning ? 'churning' : 'services', { services: [uid] });
   }
 
   /** Queues reports that must go out even if nothing has changed. */
@@ -212,7 +225,10 @@ export class Forwarder {
   #composeService(term: Term, uid: string): Outgoing | undefined {
     const service = this.#state.service(uid)?.snapshot;
     if (service && isReported(service)) {
-      return term.service(service, this.#appliedOf(uid), this.#gates.needsReply(service));
+      const report = term.service(service, this.#appliedOf(uid), this.#gates.needsReply(service));
+      if (report && this.#state.endpointCount(service) > MANY_ENDPOINTS)
+        this.#reportedAt.set(uid, this.#options.now());
+      return report;
     }
     return service || this.#gone.has(uid) ? term.serviceGone(uid) : undefined;
   }
@@ -265,6 +281,7 @@ export class Forwarder {
   #forget(uid: string): void {
     this.#applier.forget(uid);
     this.#gates.forget(uid);
+    this.#reportedAt.delete(uid);
     this.#term?.forgetService(uid);
   }
 }

@@ -3,6 +3,7 @@ import { type Log, type Queues, reasonOf } from './ports.js';
 import { backoffMs, Debounce, pause } from './waiting.js';
 
 const SERVICES_DELAY_MS = 50;
+const CHURNING_DELAY_MS = 1_000;
 const NODES_QUIET_MS = 2_000;
 const NODES_LONGEST_MS = 10_000;
 const INVENTORY_INTERVAL_MS = 5 * 60_000;
@@ -20,7 +21,7 @@ export class Leading {
   readonly epoch: number;
   readonly #options: LeadingOptions;
   readonly #abort = new AbortController();
-  readonly #debounces: Record<'services' | 'nodes', Debounce>;
+  readonly #debounces: Record<Exclude<Backlog, 'retries'>, Debounce>;
   readonly #due = new Set<Backlog | 'inventory'>();
   readonly #inventoryTimer: NodeJS.Timeout;
   readonly #polling: Promise<void>;
@@ -36,6 +37,7 @@ export class Leading {
       new Debounce(quietMs / timeScale, longestMs / timeScale, () => this.#flush(backlog));
     this.#debounces = {
       services: debounce('services', SERVICES_DELAY_MS, SERVICES_DELAY_MS),
+      churning: debounce('churning', CHURNING_DELAY_MS, CHURNING_DELAY_MS),
       nodes: debounce('nodes', NODES_QUIET_MS, NODES_LONGEST_MS),
     };
     this.#inventoryTimer = setInterval(

@@ -41,7 +41,7 @@ export class Term {
 
   service(service: ServiceSnapshot, applied: number, needsReply: boolean): Outgoing | undefined {
     const slices = this.state.slicesOf(service);
-    const endpoints = slices.reduce((sum, slice) => sum + slice.endpoints.length, 0);
+    const endpoints = this.state.endpointCount(service);
     const content =
       endpoints > LIMITS.endpointsPerService
         ? { service, slices: [], tooManyEndpoints: endpoints }

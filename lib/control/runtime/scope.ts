@@ -97,9 +97,9 @@ export class Scope {
     await this.runtime.send({ queue: audit ? auditsQueue : changesQueue, body, cluster, delayMs });
   }
 
-  reply(reply: Reply): Promise<void> {
+  reply(reply: Reply, delayMs?: number): Promise<void> {
     const queue = deploymentNames(this.runtime.deployment).repliesQueue(this.identity.cluster);
-    return this.runtime.send({ queue, body: encodeMessage(reply) });
+    return this.runtime.send({ queue, body: encodeMessage(reply), delayMs });
   }
 
   /** Whether the ledger may be behind AWS, as after a restore. Nothing may be removed then. */

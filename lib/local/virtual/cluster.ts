@@ -4,7 +4,12 @@ import type { AwsModel, SampleVpc, SeededInstance } from '../aws/index.js';
 import { MemoryCluster } from '../cluster/memory-cluster.js';
 import type { VirtualClock } from './clock.js';
 
-const FLUSH_AFTER_MS: Record<Backlog, number> = { services: 50, nodes: 2000, retries: 1000 };
+const FLUSH_AFTER_MS: Record<Backlog, number> = {
+  services: 50,
+  churning: 1000,
+  nodes: 2000,
+  retries: 1000,
+};
 const INVENTORY_EVERY_MS = 5 * 60_000;
 const REPLY_VISIBILITY_MS = 15_000;
 
@@ -20,6 +25,8 @@ export class VirtualCluster {
   kube: MemoryCluster;
   /** The forwarder that takes replies. */
   leader: Forwarder | undefined;
+  /** How long the forwarder gathers each backlog. */
+  readonly flushAfterMs = { ...FLUSH_AFTER_MS };
   readonly #replies: string[] = [];
   #draining = false;
   #epoch = 0;
@@ -51,7 +58,7 @@ export class VirtualCluster {
       onPending: (backlog) => {
         if (scheduled.has(backlog)) return;
         scheduled.add(backlog);
-        this.clock.after(FLUSH_AFTER_MS[backlog], () => {
+        this.clock.after(this.flushAfterMs[backlog], () => {
           scheduled.delete(backlog);
           void forwarder.flush([backlog]);
         });

@@ -8,6 +8,7 @@ import { endpointDigest } from '../../../model/node-choice.js';
 import { blankServiceRecord, type ServiceRecord } from '../../../model/records.js';
 import { concernsFairlead, markGone } from '../../concern.js';
 import { NEW_NODES, type Scope } from '../../runtime/scope.js';
+import { putOff } from './pace.js';
 
 /** Pods come and go all day. A load balancer that targets nodes depends on little of that. */
 function podsChanged(before: ServiceRecord, next: ServiceRecord): boolean {
@@ -28,6 +29,7 @@ function podsChanged(before: ServiceRecord, next: ServiceRecord): boolean {
 export async function ingestService(scope: Scope, report: ReportOf<'service'>): Promise<void> {
   const { service, stamp, hash, applied } = report;
   const key = `service#${service.uid}` as const;
+  if (await putOff(scope, report)) return;
   const listed = report.slices.reduce((sum, { endpoints }) => sum + endpoints.length, 0);
   const tooManyEndpoints =
     report.tooManyEndpoints ?? (listed > LIMITS.endpointsPerService ? listed : undefined);
