@@ -7,9 +7,9 @@ import { Argument, program } from 'commander';
 import { build } from 'esbuild';
 import pLimit from 'p-limit';
 
-const SECTIONS = ['calls', 'fleet', 'neighbour', 'cost', 'growth', 'bundles', 'speed', 'memory'];
 /** These report counts and virtual time, which a busy machine does not change. */
-const UNTIMED = ['calls', 'fleet', 'neighbour', 'cost'];
+const UNTIMED = ['calls', 'fleet', 'resync', 'neighbour', 'ledger', 'cost'];
+const SECTIONS = [...UNTIMED, 'growth', 'bundles', 'speed', 'memory'];
 const root = fileURLToPath(new URL('..', import.meta.url));
 
 program

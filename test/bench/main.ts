@@ -5,14 +5,18 @@ import { calls } from './calls.js';
 import { cost } from './cost.js';
 import { fleet } from './fleet.js';
 import { growth } from './growth.js';
+import { ledger } from './ledger.js';
 import { memory } from './memory.js';
 import { neighbour } from './neighbour.js';
+import { resync } from './resync.js';
 import { speed } from './speed.js';
 
 const SECTIONS = {
   calls: () => calls({ wire: true }),
   fleet: () => fleet({ accounts: 5, clusters: 100, servicesEach: 50 }),
   neighbour: () => neighbour({ services: 500 }),
+  ledger: () => ledger(),
+  resync: () => resync({ services: 1000 }),
   growth: () => growth(),
   cost: () => cost(),
   bundles,

@@ -7,8 +7,8 @@ const ENDPOINTS_PER_SLICE = 100;
 
 /** It keeps no calls, log lines or metrics, and has room for thousands of load balancers. */
 export function quietWorld({ aws = {}, ...options } = {}) {
-  const quotas = { loadBalancers: 5000, targetGroups: 10_000 };
-  const world = new World({ ...options, aws: { logCalls: false, quotas, ...aws } });
+  const quotas = { loadBalancers: 5000, targetGroups: 10_000, ...aws.quotas };
+  const world = new World({ ...options, aws: { logCalls: false, ...aws, quotas } });
   const ignore = () => {};
   world.runtime.logger = { debug: ignore, info: ignore, warn: ignore, error: ignore };
   world.runtime.publish = ignore;
@@ -38,6 +38,7 @@ export function startCluster(world, name, { nodes = 10, ...settings } = {}) {
 
   return {
     ...driver,
+    instances,
     isReady: (service) => driver.condition(service)?.reason === 'Ready',
 
     addServices(count, prefix = 'web') {
