@@ -84,7 +84,9 @@ function rightsOf(stack: Stack, deployment: string, name: FunctionName): PolicyS
     .map((queue) => queueArn(stack, queue.name));
   return [
     allow(
-      ['dynamodb:GetItem', 'dynamodb:PutItem', 'dynamodb:DeleteItem', 'dynamodb:Query'],
+      ['GetItem', 'PutItem', 'DeleteItem', 'Query', 'DescribeTable'].map(
+        (each) => `dynamodb:${each}`,
+      ),
       [tableArn],
     ),
     wiring.findsDueWork && allow(['dynamodb:Query'], [`${tableArn}/index/${table.index.name}`]),

@@ -1,10 +1,9 @@
 import * as elb from '@aws-sdk/client-elastic-load-balancing-v2';
 import { chunks } from '../messages/chunks.js';
-import type { ObservedTargetGroup, Target } from '../model/observed.js';
 import type { Tags } from '../model/spec.js';
 import { allPages, type Cloud } from './cloud.js';
 import { unless } from './errors.js';
-import { fromPairs, fromTarget } from './shapes.js';
+import { fromPairs } from './shapes.js';
 
 export async function readLoadBalancer(
   cloud: Cloud,
@@ -63,27 +62,6 @@ export async function readTags(cloud: Cloud, arns: string[]): Promise<Map<string
     }
   }
   return tags;
-}
-
-export interface TargetHealth {
-  target: Target;
-  state: string;
-  description?: string;
-}
-
-/** Omits draining targets: they are leaving, and must be registered again if still wanted. */
-export async function readTargetHealth(
-  cloud: Cloud,
-  { arn, port }: Pick<ObservedTargetGroup, 'arn' | 'port'>,
-): Promise<TargetHealth[]> {
-  const page = await cloud.elb.send(new elb.DescribeTargetHealthCommand({ TargetGroupArn: arn }));
-  return (page.TargetHealthDescriptions ?? [])
-    .map(({ Target, TargetHealth }) => ({
-      target: fromTarget(Target, port),
-      state: TargetHealth?.State ?? 'unavailable',
-      description: TargetHealth?.Description,
-    }))
-    .filter(({ state }) => !state.endsWith('draining'));
 }
 
 /** Undefined if none are reserved. */

@@ -14,6 +14,8 @@ export type ErrorKind =
   | 'quota'
   | 'certificate'
   | 'denied'
+  /** The call was not made, because the invocation is nearly over. */
+  | 'outOfTime'
   /** Any other refusal. */
   | 'refused'
   /** A timeout, a broken connection, a fault on AWS's side or on ours. */
@@ -60,7 +62,12 @@ const CODES: Partial<Record<ErrorKind, string[]>> = {
   ],
   certificate: ['CertificateNotFound', 'UnsupportedCertificate'],
   denied: ['AccessDenied', 'UnauthorizedOperation'],
+  outOfTime: ['OutOfTime'],
 };
+
+export class OutOfTime extends Error {
+  override readonly name = 'OutOfTime';
+}
 
 const KINDS = new Map(
   Object.entries(CODES).flatMap(([kind, codes]) => codes.map((code) => [code, kind as ErrorKind])),

@@ -1,6 +1,7 @@
 /** The reads that cost a call for each resource. Only settings that Fairlead has set are read. */
 import {
   type Managed,
+  noteHealth,
   type Observed,
   type ObservedLoadBalancer,
   recentChanges,
@@ -12,7 +13,8 @@ import type { Attributes } from '../model/spec.js';
 import { readAttributes } from './attributes.js';
 import { readClassicAttributes } from './classic/read.js';
 import type { Cloud } from './cloud.js';
-import { readCapacityUnits, readExtraCertificates, readTargetHealth } from './elb-reads.js';
+import { readCapacityUnits, readExtraCertificates } from './elb-reads.js';
+import { readHealth } from './health.js';
 import type { Recorder } from './resources.js';
 import { readSubnetBlocks } from './subnets.js';
 
@@ -51,6 +53,7 @@ export async function readDetails(
     await fillZones(cloud, live, earlier);
     const known = earlier && before.classic;
     Object.assign(observed.classic, withRecentChanges(reader, observed.classic.targets, known));
+    noteHealth(observed.classic, await readHealth(cloud, observed, observed.classic));
   }
   for (const listener of observed.listeners) {
     const { arn } = listener;
@@ -66,8 +69,9 @@ export async function readDetails(
     group.attributes = await refreshed(known?.attributes, () =>
       readAttributes(cloud, 'targetGroup', arn),
     );
-    const targets = (await readTargetHealth(cloud, group)).map(({ target }) => target);
-    Object.assign(group, withRecentChanges(reader, targets, known));
+    const read = await readHealth(cloud, observed, group);
+    Object.assign(group, withRecentChanges(reader, read.targets, known));
+    noteHealth(group, read);
   }
 }
 

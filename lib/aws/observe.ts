@@ -15,6 +15,8 @@ export interface Observer extends Recorder {
   cloud: Cloud;
   vpcId: string;
   ownerTags: Tags;
+  /** When the reads that are under way began. They may have been spread over several runs. */
+  asOf(): number;
 }
 
 export interface Observation {
@@ -76,6 +78,7 @@ export async function observeStack(
   sharedArn?: string,
 ): Promise<Observation> {
   const { cloud, vpcId, ownerTags } = observer;
+  const reader = { ...observer, now: observer.asOf };
   const seen = await readByName(cloud, vpcId, stack.resources, sharedArn);
   const candidates: Record<Resource['kind'], { name: string; id: string; tags: Tags }[]> = {
     loadBalancer: seen.loadBalancer ? [{ ...seen.loadBalancer, id: seen.loadBalancer.arn }] : [],
@@ -91,7 +94,7 @@ export async function observeStack(
   };
   for (const resource of [...result.resources]) {
     const found = candidates[resource.kind].find(({ name }) => name === resource.name);
-    const ownership = recordSighting(observer, result, resource, found, ownerTags);
+    const ownership = recordSighting(reader, result, resource, found, ownerTags);
     if (ownership === 'foreign' || ownership === 'disowned') result[ownership].push(resource.name);
   }
 
@@ -106,6 +109,6 @@ export async function observeStack(
     targetGroups: seen.targetGroups.filter(({ arn }) => inUse.has(arn)),
     frontend: frontends.find(({ id }) => loadBalancer?.securityGroups.includes(id)) ?? frontends[0],
   };
-  await readDetails(observer, observed, stack.view, seen.privateLinkRules);
+  await readDetails(reader, observed, stack.view, seen.privateLinkRules);
   return { ...result, view: observed };
 }

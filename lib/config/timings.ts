@@ -14,16 +14,22 @@ export function timings(scale = 1) {
     lease: (FUNCTION_TIMEOUT_SECONDS + 10) * SECOND,
     /** An invocation starts no further step after this long. */
     workBudget: (FUNCTION_TIMEOUT_SECONDS - 20) * SECOND,
+    /** Nor any further call after this long. */
+    callBudget: (FUNCTION_TIMEOUT_SECONDS - 12) * SECOND,
+    /** A sequence of reads gets this much of an invocation, and leaves the rest to other work. */
+    readBudget: 20 * SECOND,
     /** Outlives every queue's retention, so that no late message revives a Service. */
     tombstone: 30 * 24 * 60 * MINUTE,
-    /** A ledger that no sweep has touched for this long may be a restored copy. */
-    ledgerStale: 5 * MINUTE,
+    /** A record untouched for this long may be an old copy. Inventories alone come more often. */
+    ledgerStale: 5.5 * MINUTE,
+    /** A report that has been queued for this long no longer says which pods there are. */
+    reportStale: 2 * MINUTE,
 
     sweepInterval: scaled(MINUTE),
     settingsCache: scaled(30 * SECOND),
     firstRetry: scaled(2 * SECOND),
     longestRetry: scaled(5 * MINUTE),
-    /** How long a transient error goes unreported. */
+    /** How long a transient error, or an edit that waits, goes unreported. */
     patience: scaled(MINUTE),
     provisioningPoll: scaled(30 * SECOND),
     /** How long pods stay targets when most turn unready at once. */
@@ -33,6 +39,8 @@ export function timings(scale = 1) {
     /** A wait for healthy targets that has lasted this long is reported, and polled less often. */
     healthPatience: scaled(10 * MINUTE),
     healthPoll: scaled(10 * SECOND),
+    /** How long new targets are given to turn healthy before they are first read. */
+    firstHealthRead: scaled(150 * SECOND),
     /** How long AWS may go on hiding a write from reads. */
     readLag: scaled(30 * SECOND),
     /** How often a record that waits for another is reconciled, in case its wake-up is lost. */

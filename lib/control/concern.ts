@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import type { ClusterSettings } from '../config/settings.js';
 import { markDue } from '../ledger/leases.js';
+import { isUnread } from '../lifecycle/trust.js';
 import { sameValue } from '../messages/hash.js';
 import { FINALIZER } from '../messages/names.js';
 import { matchProfile } from '../model/profiles.js';
@@ -12,7 +13,7 @@ export function concernsFairlead(record: ServiceRecord, settings: ClusterSetting
   const { service, state, gone, lease } = record;
   // A running reconcile may be about to record something.
   if (holdsAnything(state) || state.reply?.condition || lease) return true;
-  if (record.found && record.found.resync !== state.recovered) return true;
+  if (isUnread(record)) return true;
   if (!service || gone) return false;
   return (
     service.finalizers.includes(FINALIZER) ||

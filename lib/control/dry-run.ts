@@ -12,11 +12,10 @@ import type { ServiceSnapshot } from '../messages/snapshots.js';
 import { blankServiceRecord, type ServiceRecord } from '../model/records.js';
 import type { Problem } from '../model/spec.js';
 import { ownerTags, TAG } from '../model/tags.js';
-import { leadsToService } from './resync/rebuild.js';
+import { backendIdsOf, leadsToService, rebuildStacks } from './resync/rebuild.js';
 import { Run } from './runtime/run.js';
 import { Scope } from './runtime/scope.js';
 import { type Context, contextOf } from './service/context.js';
-import { backendIdsOf, rebuildStacks } from './service/recover.js';
 
 export interface PreviewInput {
   deployment: string;
@@ -47,6 +46,7 @@ function dryScope({ deployment, settings, cloud, ledger, now = Date.now }: Previ
   const table: Table = {
     get: (...given) => ledger?.table.get(...given) ?? nothing(),
     list: (...given) => ledger?.table.list(...given) ?? none(),
+    identity: nothing,
     swap: async () => true,
     waking: none,
   };

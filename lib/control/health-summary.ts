@@ -1,7 +1,7 @@
 /** What the alarms need to know of a cluster's Services, so that the sweep need not read them all. */
+
 import { isRemoving } from '../lifecycle/phases.js';
-import { hashOf } from '../messages/hash.js';
-import { NOT_HEALTHY, PROGRESS_REASONS } from '../model/conditions.js';
+import { NOT_HEALTHY, OUTAGES, PROGRESS_REASONS, problemKey } from '../model/conditions.js';
 import type { HealthSummary, ServiceRecord, Tally } from '../model/records.js';
 import { NODES_NOT_READY } from '../model/targets.js';
 import { NO_NODES } from './nodes.js';
@@ -64,11 +64,11 @@ function failureOf({ state, gone, dueAt }: ServiceRecord, longAgo: number): stri
   if (gone || !reply?.condition) return undefined;
   const { ready, reason } = reply.condition;
   // A reply's version is the time at which it last changed.
-  const failing = PROGRESS_REASONS.includes(reason)
-    ? reply.version < longAgo
-    : !ready && !NOT_FAILURES.includes(reason);
-  if (failing) return reason;
+  const lasting = (state.waitingSince ?? reply.version) < longAgo;
+  const failing = PROGRESS_REASONS.includes(reason) ? lasting : !ready;
+  if (failing && !NOT_FAILURES.includes(reason)) return reason;
+  if (reply.serving && OUTAGES.includes(reply.serving.reason)) return reply.serving.reason;
   return [NODES_NOT_READY, NO_NODES, NOT_HEALTHY].find((warning) =>
-    warned.includes(hashOf([warning.reason, warning.message])),
+    warned.includes(problemKey(warning)),
   )?.reason;
 }

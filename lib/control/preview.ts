@@ -1,4 +1,5 @@
 /** What a reconcile would do with a Service: its own stages up to the first write, on a copy. */
+
 import { findInheritedRules } from '../aws/inherited.js';
 import { tagsDisagree } from '../aws/refusal.js';
 import { covers, desiredOf } from '../lifecycle/desired.js';
@@ -19,6 +20,7 @@ import { emptyReport, HOLDS, type Hold, type RunReport } from '../lifecycle/repo
 import { isAbandonable, isWithdrawn, ownerOf } from '../lifecycle/situation.js';
 import { lastingWarnings } from '../lifecycle/status.js';
 import { newStack, transition } from '../lifecycle/transitions.js';
+import { isUntouched } from '../lifecycle/trust.js';
 import { BACKEND } from '../model/access.js';
 import { PROTECTION } from '../model/attributes.js';
 import { balancerOf } from '../model/balancer.js';
@@ -37,7 +39,7 @@ import { adoptionTags } from './adoption/tags.js';
 import { type Dry, dryRun, type PreviewInput, recoverFromTags, withNodePorts } from './dry-run.js';
 import { propose, protectionOnLeaving, takeBlueprint } from './service/desire.js';
 import { noteDrift } from './service/execute.js';
-import { type Reads, readStack } from './service/observe.js';
+import { lookAt, noteRead, type Reads } from './service/observe.js';
 import { prepareTargets, reportTargets } from './service/targets.js';
 import { advance, checkSite, noteRetention } from './service/transition.js';
 
@@ -77,8 +79,9 @@ export async function previewService(input: PreviewInput): Promise<Preview> {
   const { errors, warnings } = report;
   if (!checkSite(actual, report)) return { errors, warnings, steps: [] };
   try {
-    const may = servicePermissions(UNHINDERED, run.record, run.cluster);
-    const trusted = input.ledger !== undefined && actual.may.trustLedger;
+    const may = servicePermissions(UNHINDERED, run.record, undefined);
+    const untouched = run.cluster && isUntouched(run.cluster, run.now(), run.timings);
+    const trusted = input.ledger !== undefined && actual.may.trustLedger && !untouched;
     const context = await readState({ ...actual, may }, report, trusted);
     const current = stackIn(state, 'serving') ?? publishedStack(state);
     const hostname = current?.view.loadBalancer?.hostname;
@@ -105,7 +108,10 @@ async function readState(given: Dry, report: RunReport, trusted: boolean): Promi
   for (const stack of state.stacks.filter(isManaged)) {
     if (stack.adopting) pretendTagged(context, stack);
     else if (trusted && readableAt(stack, timings) <= now())
-      context.comparisons.set(stack, await readStack(context, report, stack, true));
+      context.comparisons.set(
+        stack,
+        noteRead(context, report, stack, await lookAt(context, stack), true),
+      );
     if (stack.disowned) report.errors.push(tagsDisagree(stack.disowned).problem);
   }
   return context;
@@ -153,7 +159,7 @@ async function serve(given: Read, report: RunReport): Promise<Outcome> {
   transition(state, { on: 'admitted', blueprint, destination, access: targets.access });
   const stack = editedStacks(state).at(-1) ?? newStack(state.lives + 1, blueprint);
   if (blueprint.spec.host && !stack.view.loadBalancer)
-    await readStack(context, report, stack, false);
+    noteRead(context, report, stack, await lookAt(context, stack), false);
 
   const { resources = [] } = (await run.scope.ledger.get('shared'))?.state ?? {};
   const backendId = given.backendId ?? resources.find(({ retired }) => !retired)?.id ?? NEW_BACKEND;

@@ -3,6 +3,7 @@ import {
   type AttributeValue,
   ConditionalCheckFailedException,
   DeleteItemCommand,
+  DescribeTableCommand,
   type DynamoDBClient,
   GetItemCommand,
   PutItemCommand,
@@ -21,6 +22,9 @@ const PART_BYTES = 380_000;
 /** Parts this old that no item names were left by a writer that died. */
 const ORPHAN_PART_MS = 15 * 60_000;
 
+/** Far less than it takes to put a restored table in this one's place. */
+const IDENTITY_CACHE_MS = 30_000;
+
 const keyOf = (pk: string, sk: string): Attributes => ({ pk: { S: pk }, sk: { S: sk } });
 const partsPartition = (partition: string, key: string): string => `parts#${partition}#${key}`;
 const numberOf = (value: AttributeValue | undefined): number | undefined =>
@@ -33,10 +37,21 @@ const numberOf = (value: AttributeValue | undefined): number | undefined =>
 export class DynamoTable implements Table {
   readonly #client: Pick<DynamoDBClient, 'send'>;
   readonly #name: string;
+  #identity: { at: number; id: Promise<string | undefined> } | undefined;
 
   constructor(client: Pick<DynamoDBClient, 'send'>, name: string) {
     this.#client = client;
     this.#name = name;
+  }
+
+  identity(): Promise<string | undefined> {
+    if (!this.#identity || this.#identity.at + IDENTITY_CACHE_MS < Date.now()) {
+      const described = this.#client.send(new DescribeTableCommand({ TableName: this.#name }));
+      // Work goes on without it: a restored table's records have also lain untouched, which is noticed.
+      const id = described.then(({ Table }) => Table?.TableId).catch(() => undefined);
+      this.#identity = { at: Date.now(), id };
+    }
+    return this.#identity.id;
   }
 
   async get(partition: string, key: string): Promise<Item | undefined> {

@@ -16,6 +16,7 @@ export interface Outcome {
   /** The record waits for a rate-limit slot, so its next run must not start an audit. */
   paced?: boolean;
   transient?: boolean;
+  journals?: Scheduled['journals'];
   /** The record is finished with: keep it as a tombstone until then. */
   expiresAt?: number;
 }
@@ -98,6 +99,7 @@ export class Lease<Stored extends Leasable> {
         dueAt: woken ? current.dueAt : outcome.dueAt,
         passingSince: outcome.transient ? (passingSince ?? lease?.since) : undefined,
         polling: outcome.dueAt === undefined || outcome.paced ? undefined : true,
+        journals: outcome.journals,
         auditAt: outcome.auditAt,
         audited: outcome.audited ?? current.audited,
         expiresAt: woken ? undefined : outcome.expiresAt,

@@ -11,6 +11,8 @@ export interface Item {
 }
 
 export interface Table {
+  /** Differs between a table and a restored copy of it. Undefined if it cannot be told just now. */
+  identity(): Promise<string | undefined>;
   get(partition: string, key: string): Promise<Item | undefined>;
   list(partition: string, keyPrefix: string): Promise<(Item & { key: string })[]>;
   /**

@@ -9,10 +9,10 @@ import { HEALTH_CHECK_CANNOT_PASS } from '../model/spec/health-warnings.js';
 import type { Problem } from '../model/spec.js';
 import { LBC_TAG } from '../model/tags.js';
 import { isManaged, isRetained, owesEarlierOwner, stackIn } from './phases.js';
-import type { RunReport } from './report.js';
+import { HOLDS, type RunReport } from './report.js';
 import type { Situation } from './situation.js';
 
-const LONGEST_CONDITION = 4000;
+export const LONGEST_CONDITION = 4000;
 
 export const clip = (text: string, length: number): string =>
   text.length > length ? `${text.slice(0, length - 1)}…` : text;
@@ -23,27 +23,70 @@ function notReady([first, ...rest]: Problem[], suffix = ''): Condition {
   return { ready: false, reason: first?.reason ?? 'Unknown', message };
 }
 
-export function servingCondition(state: ServiceState, report: RunReport): Condition {
+/** `trouble`: a transient error that cut this run short. */
+export function readyCondition(
+  situation: Situation,
+  report: RunReport,
+  trouble?: string,
+): Condition {
+  const { state } = situation;
   const stack = stackIn(state, 'serving');
   const ports = stack ? listeningPorts(stack.view) : [];
   const listening = stack?.blueprint.spec.listeners.every(({ port }) => ports.includes(port));
-  const serves = stack && isActive(stack) && listening;
+  const built = stack && isActive(stack) && listening;
+  const serves = built && report.serving?.status !== 'False';
   if (report.errors.length > 0)
     return notReady(report.errors, serves ? ' The load balancer keeps serving.' : '');
-  if (!serves) return notReady([whyNotServing(stack, report.progress)]);
+  if (!built) return notReady([whyNotBuilt(stack, report.progress)], retrying(trouble));
 
   const hopeless = report.warnings.filter(({ reason }) => reason === HEALTH_CHECK_CANNOT_PASS);
   const unfinished = hopeless.length > 0 ? hopeless : changeUnderWay(state, stack);
   if (unfinished.length > 0) return notReady(unfinished);
-  if (stackIn(state, 'incoming')) {
-    const message =
-      'The load balancer is serving. Its replacement takes over once every port has a healthy target.';
-    return { ready: true, reason: 'Replacing', message };
-  }
-  return { ready: true, reason: 'Ready', message: 'The load balancer is active.' };
+  // A run that was cut short has not shown that an earlier error is over.
+  const unproven = trouble !== undefined && state.reply?.condition?.ready === false;
+  const ready = !hasWaitedLong(situation) && !unproven;
+  const replacing = stackIn(state, 'incoming') && {
+    reason: PROGRESS.replacing,
+    message: 'A new load balancer takes over once every port has a healthy target.',
+  };
+  if (replacing) return { ready, ...replacing, message: replacing.message + retrying(trouble) };
+  if (!ready) return notReady([whyEditWaits(report)], retrying(trouble));
+  return { ready, reason: 'Ready', message: 'The load balancer is active.' };
 }
 
-function whyNotServing(stack: Stack | undefined, progress: Problem | undefined): Problem {
+/** Nothing that the Service shows is changed on the word of a ledger that may be behind, until an edit waits. */
+export function conditionInDoubt(situation: Situation, report: RunReport): Condition {
+  const earlier = situation.state.reply?.condition;
+  if (earlier && report.errors.length === 0 && !hasWaitedLong(situation)) return earlier;
+  const message =
+    "Fairlead is checking its ledger's record of this Service against the cluster and AWS. Other changes than targets and narrower access wait until it is done.";
+  return notReady([...report.errors, { reason: PROGRESS.resyncing, message }]);
+}
+
+/** When a change that waits makes the condition false. */
+export function patienceEnds({ state, timings }: Situation): number | undefined {
+  return state.waitingSince && state.waitingSince + timings.patience;
+}
+
+function hasWaitedLong(situation: Situation): boolean {
+  const { timings, now } = situation;
+  return (patienceEnds(situation) ?? Number.POSITIVE_INFINITY) <= now() + timings.scaled(500);
+}
+
+const retrying = (trouble?: string): string =>
+  trouble ? ` Fairlead ${trouble}, and keeps trying.` : '';
+
+function waitsBecause({ holds }: RunReport): string {
+  const reasons = [...holds].filter((hold) => hold !== 'dnsWait').map((hold) => HOLDS[hold]);
+  return reasons.length > 0 ? ` It waits because ${reasons.join('; ')}.` : '';
+}
+
+function whyEditWaits(report: RunReport): Problem {
+  const reason = report.holds.has('rateLimit') ? PROGRESS.queued : PROGRESS.updating;
+  return { reason, message: `A change has not been applied in full.${waitsBecause(report)}` };
+}
+
+function whyNotBuilt(stack: Stack | undefined, progress: Problem | undefined): Problem {
   const live = stack?.view.loadBalancer;
   const active = stack && isActive(stack);
   if (live?.state === 'failed') {
@@ -99,6 +142,6 @@ export function deletionCondition(situation: Situation, report: RunReport): Cond
   if (report.errors.length + stuck.length > 0) return notReady([...report.errors, ...stuck]);
   const message = state.balancerGoneAt
     ? 'The load balancer is gone. Waiting for AWS to let go of its security groups, ten minutes at most.'
-    : 'Deleting the load balancer.';
+    : `Deleting the load balancer.${waitsBecause(report)}`;
   return { ready: false, reason: PROGRESS.deleting, message };
 }

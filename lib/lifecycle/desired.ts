@@ -48,6 +48,7 @@ export function desiredOf(
       situation.settings.targetsPerZone,
       situation.settings.targetsPerLoadBalancer,
     ),
+    stale: stack.unsure || !situation.may.trustLedger,
     rulesPerGroup: situation.settings.rulesPerSecurityGroup,
   };
 }

@@ -2,8 +2,9 @@
  * The only writer of `unsure` and `drifted`. Changes are planned against what the ledger remembers
  * of AWS, so they cost no reads. A stack is read in an audit or when that memory may be stale.
  */
+
 import type { Timings } from '../config/timings.js';
-import type { Stack } from '../model/records.js';
+import type { ServiceState, Stack } from '../model/records.js';
 import { isRemoving } from './phases.js';
 import { mayRepair, type Situation } from './situation.js';
 
@@ -34,12 +35,16 @@ export function readableAt({ wroteAt = 0 }: Stack, { readLag }: Timings): number
   return wroteAt + readLag;
 }
 
+export function lastWriteAt({ stacks }: Pick<ServiceState, 'stacks'>): number {
+  return Math.max(0, ...stacks.map(({ wroteAt = 0 }) => wroteAt));
+}
+
 /** A create of unknown outcome may still land. */
 export function hasOpenIntent({ resources }: Stack): boolean {
   return resources.some(({ id }) => !id);
 }
 
-/** Why the stack is to be read now, if it is. During a resync, recovery does the reading. */
+/** Why the stack is to be read now, if it is. While its Service is in doubt, recovery does the reading. */
 export function reasonToRead(
   situation: Situation,
   stack: Stack,

@@ -1,14 +1,15 @@
 /** A plan and permissions become the steps to run now, and a named reason for whatever waits. */
+
 import { usesBackend } from '../model/access.js';
 import { PROTECTION } from '../model/attributes.js';
 import { balancerOf } from '../model/balancer.js';
 import type { Stack } from '../model/records.js';
 import { CLASSIC_INSTANCES } from '../plan/classic.js';
 import type { Plan, Step, StepOf } from '../plan/steps.js';
-import type { Permissions, ServicePermissions } from './permissions.js';
+import type { Permissions } from './permissions.js';
 import { takesEdits } from './phases.js';
 import type { Hold } from './report.js';
-import { isRepairPaused, type Situation } from './situation.js';
+import { isEditWaiting, isRepairPaused, type Situation } from './situation.js';
 
 /** With nothing `held`, AWS matches the plan once `run` is done. */
 export interface Gated {
@@ -44,19 +45,25 @@ export function gate(situation: Situation, stack: Stack, plan: Plan, facts: Gate
   if (freezes.length > 0) {
     const whole = plan.steps.every(changesTargets) && may.trustLedger && !stack.inferred;
     return {
-      run: targetSteps(may, stack, plan.steps),
+      run: [
+        ...narrowingSteps(situation, stack, plan),
+        ...targetSteps(situation, stack, plan.steps),
+      ],
       held: [...(whole ? [] : freezes), ...waits],
     };
   }
   // A zone takes minutes to leave or to come into service, and the others must serve meanwhile.
   const settling = (stack.subnetsSettleAt ?? 0) > situation.now() + timings.scaled(500);
   const laterZones = plan.steps.filter(changesSubnets).slice(settling ? 0 : 1);
-  const steps = plan.steps.filter((step) => !laterZones.includes(step));
+  const { narrowing = [] } = plan;
+  const steps = plan.steps.filter(
+    (step) => !laterZones.includes(step) && !narrowing.includes(step),
+  );
   const held = [...those({ zoneSettling: laterZones.length > 0 }), ...waits];
-  return { run: stack.unsure ? withoutRemovals(steps) : steps, held };
+  return { run: [...narrowing, ...(stack.unsure ? withoutRemovals(steps) : steps)], held };
 }
 
-/** Each of these stops every step but a change of targets. */
+/** Each of these stops every step but a change of targets, and those that narrow access. */
 function targetsOnlyBecause(
   situation: Situation,
   stack: Stack,
@@ -79,19 +86,34 @@ function targetsOnlyBecause(
   });
 }
 
+function narrowingSteps(situation: Situation, stack: Stack, { narrowing = [] }: Plan): Step[] {
+  // Unless an edit asks for them they repair drift, which may be paused.
+  const paused = isRepairPaused(situation, stack) && !isEditWaiting(situation.record);
+  if (!situation.may.narrow || paused || stack.adopting) return [];
+  const { frontend, loadBalancer } = stack.view;
+  const isOurs = (name = ''): boolean => !stack.disowned?.includes(name);
+  // An inferred blueprint lacks the listeners that it could not make sense of.
+  const mayClose = !stack.inferred && isOurs(loadBalancer?.name);
+  return narrowing.filter((step) =>
+    step.do === 'deleteListener' ? mayClose && isOurs(`${step.port}`) : isOurs(frontend?.name),
+  );
+}
+
 /** The target changes of target groups that exist and are certainly Fairlead's. */
-function targetSteps(may: ServicePermissions, stack: Stack, steps: Step[]): Step[] {
+function targetSteps({ state }: Situation, stack: Stack, steps: Step[]): Step[] {
   const { view, inferred, disowned, blueprint } = stack;
-  // An inferred blueprint does not know which nodes the Service selects.
-  if (inferred && blueprint.spec.targetType === 'instance') return [];
   return steps.filter(changesTargets).flatMap((step) => {
-    const exists =
+    const set =
       step.name === CLASSIC_INSTANCES
         ? view.classic
-        : view.targetGroups.some(({ name }) => name === step.name);
-    if (!exists || disowned?.includes(step.name)) return [];
-    if (may.removeTargets && !inferred) return { ...step, essential: false };
-    return step.add.length > 0 ? { ...step, remove: [], essential: false } : [];
+        : view.targetGroups.find(({ name }) => name === step.name);
+    if (!set || disowned?.includes(step.name)) return [];
+    if (!inferred) return { ...step, essential: false };
+    // An inferred blueprint does not know which nodes the Service selects, and may mistake a port's name.
+    const add = blueprint.spec.targetType === 'instance' ? [] : step.add;
+    const keepsSome = set.targets.length + add.length > step.remove.length;
+    const remove = keepsSome && state.adoption?.life !== stack.life ? step.remove : [];
+    return add.length + remove.length > 0 ? { ...step, add, remove, essential: false } : [];
   });
 }
 

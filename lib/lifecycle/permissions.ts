@@ -1,12 +1,15 @@
 /** What a run may do, worked out once. */
+
 import type { ClusterSettings } from '../config/settings.js';
 import type { ClusterRecord, ServiceRecord } from '../model/records.js';
 import type { Problem } from '../model/spec.js';
 import { someOf } from '../plan/describe.js';
 import { isLeaving } from './phases.js';
+import type { Doubt } from './trust.js';
+import { awaitsSearch } from './trust.js';
 
 export interface Permissions {
-  /** False during a resync, when the ledger may be behind AWS. */
+  /** False while the ledger may be behind AWS, for this record. */
   readonly trustLedger: boolean;
   /** False once an operator has released the cluster. */
   readonly manage: boolean;
@@ -18,29 +21,30 @@ export interface Permissions {
 export interface ServicePermissions extends Permissions {
   /** Work out what the Service asks for now, and start on it. */
   readonly decide: boolean;
-  readonly removeTargets: boolean;
+  /** Shut out the clients that the Service no longer admits. */
+  readonly narrow: boolean;
+  readonly doubt: Doubt | undefined;
 }
 
 export function permissionsOf(
   { observeOnly }: ClusterSettings,
   cluster: ClusterRecord | undefined,
-  resyncing: boolean,
 ): Permissions {
-  const [write, trustLedger] = [!observeOnly, !resyncing];
+  const [write, trustLedger] = [!observeOnly, !awaitsSearch(cluster)];
   return { trustLedger, manage: cluster?.mode !== 'released', write, remove: write && trustLedger };
 }
 
 export function servicePermissions(
   may: Permissions,
   record: ServiceRecord,
-  cluster: ClusterRecord | undefined,
+  doubt: Doubt | undefined,
 ): ServicePermissions {
   // Nothing is built for a Service that the cluster no longer lists.
-  const wanting = !isLeaving(record) && record.absentSince === undefined;
-  // What a resync has found goes on record in a run's first stage.
-  const readBack = (record.found?.resync ?? -1) === cluster?.resync?.since;
-  const decide = wanting && may.manage && may.trustLedger;
-  return { ...may, decide, removeTargets: may.trustLedger || readBack };
+  const wanting = may.manage && !isLeaving(record) && record.absentSince === undefined;
+  const trustLedger = may.trustLedger && doubt === undefined;
+  const narrow = wanting && may.write && doubt !== 'unheard';
+  const remove = may.remove && trustLedger;
+  return { ...may, trustLedger, remove, decide: wanting && trustLedger, narrow, doubt };
 }
 
 /** What to tell the Service's owner if the run may not take these actions. */

@@ -1,16 +1,18 @@
 /** Every reason for which work waits. */
+import type { Serving } from '../messages/replies.js';
 import type { Problem } from '../model/spec.js';
 import type { Notice } from './transitions.js';
 export const HOLDS = {
   observeOnly: 'the cluster is observe-only',
   released: 'the cluster is released',
   retired: 'the cluster is retired',
-  resync: 'the ledger is resyncing',
+  resync: "the ledger's record of the Service is being checked",
   absent: 'the cluster does not list the Service',
   repairPaused: 'repair is paused',
   tagsChanged: "a resource's fairlead.dev/* tags were changed",
   auditPending: 'an audit comes first, once AWS shows the last write',
   auditFailed: 'the audit could not read AWS',
+  reading: 'AWS is being read, which takes more than one run',
   staleView: 'AWS must be read again',
   noValidBlueprint: 'the load balancer was read back from AWS, and has had no valid Service since',
   superseded: 'the load balancer is on its way out',
@@ -31,8 +33,8 @@ export const HOLDS = {
 
 export type Hold = keyof typeof HOLDS;
 
-/** A kind of call that AWS rate-limits by itself. */
-export type Bucket = 'create' | 'writes' | 'targets';
+/** A kind of call that AWS rate-limits by itself; or a share of the reads, for Services in doubt. */
+export type Bucket = 'create' | 'writes' | 'targets' | 'readEdited' | 'readChanged' | 'readRest';
 
 /** What a run has to tell. Stages add to it, and only the last one reads it. */
 export interface RunReport {
@@ -44,6 +46,10 @@ export interface RunReport {
   /** Why the Service is not ready yet, when nothing is wrong. */
   progress?: Problem;
   healthyPods?: string[];
+  /** Absent if the run did not get as far as judging it. */
+  serving?: Serving;
+  /** AWS matches what the Service asks, but for the answer to its claim. */
+  matches?: boolean;
   /** Absent if the claim was not looked at. */
   claimAnswered?: boolean;
   /** The bucket that the run last drew on. */

@@ -28,6 +28,11 @@ export function ownerOf({ identity, service }: Situation, life: number): StackId
   return { ...identity, uid, namespace, name, life };
 }
 
+/** AWS has not matched the Service since it was last edited, or deleted. */
+export function isEditWaiting({ editedAt, state }: ServiceRecord): boolean {
+  return editedAt !== state.matched;
+}
+
 /** Fairlead's part in the Service is coming to an end. */
 export const isEnding = ({ leaving, may }: Situation): boolean => leaving || !may.manage;
 

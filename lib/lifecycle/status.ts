@@ -1,4 +1,5 @@
 /** State and problems become what the Service shows. Nothing here writes. */
+
 import { FINALIZER, LBC_FINALIZER, PROVIDER_FINALIZER } from '../messages/names.js';
 import type { ServiceReply } from '../messages/replies.js';
 import { mayHaveBalancer } from '../model/balancer.js';
@@ -6,14 +7,24 @@ import { PROGRESS } from '../model/conditions.js';
 import type { ServiceState, Stack } from '../model/records.js';
 import type { Problem } from '../model/spec.js';
 import { someOf } from '../plan/describe.js';
-import { deletionCondition, finalizerDeadline, servingCondition } from './condition.js';
+import {
+  conditionInDoubt,
+  deletionCondition,
+  finalizerDeadline,
+  patienceEnds,
+  readyCondition,
+} from './condition.js';
 import { isManaged, isRetained, publishedStack, stackIn } from './phases.js';
 import type { RunReport } from './report.js';
+import { NOT_READ } from './serving.js';
 import { isAbandonable, type Situation } from './situation.js';
 import type { LifecycleEvent } from './transitions.js';
 
 /** A key that is undefined takes back what an earlier reply said, so none is left out. */
-type Shown = Pick<ServiceReply, 'finalizer' | 'hostname' | 'condition' | 'healthyPods'> & {
+type Shown = Pick<
+  ServiceReply,
+  'finalizer' | 'hostname' | 'condition' | 'serving' | 'healthyPods'
+> & {
   /** When time alone will change it. */
   until?: number;
 };
@@ -23,6 +34,7 @@ const NOTHING: Shown = {
   finalizer: false,
   hostname: undefined,
   condition: undefined,
+  serving: undefined,
   healthyPods: undefined,
 };
 
@@ -38,42 +50,44 @@ export function eventsOfReplying(situation: Situation): LifecycleEvent[] {
   ];
 }
 
-/** `interrupted`: something went wrong, so the run has not seen everything. */
-export function statusOf(situation: Situation, report: RunReport, interrupted: boolean): Shown {
-  const { state, may } = situation;
-  if (!may.trustLedger) return whileResyncing(situation);
+/** `interrupted`: something went wrong, so the run has not seen everything. `trouble` says what. */
+export function statusOf(
+  situation: Situation,
+  report: RunReport,
+  { interrupted, trouble }: { interrupted: boolean; trouble?: string },
+): Shown {
+  const { state, may, service } = situation;
+  const serving = report.serving ?? state.reply?.serving ?? NOT_READ;
+  const until = patienceEnds(situation);
+  if (!may.trustLedger) {
+    // Nothing that the Service shows is taken away on the word of a ledger that may be behind.
+    const finalizer = service.finalizers.includes(FINALIZER);
+    const healthyPods = state.reply
+      ? state.reply.healthyPods && (report.healthyPods ?? state.reply.healthyPods)
+      : [];
+    const condition = conditionInDoubt(situation, report);
+    return { finalizer, hostname: undefined, condition, serving, healthyPods, until };
+  }
   if (!may.manage) return NOTHING;
   const hostname = hostnameOf(situation);
   if (situation.leaving) {
     const condition = deletionCondition(situation, report);
-    const until = condition && finalizerDeadline(situation);
-    return { ...NOTHING, finalizer: condition !== undefined, hostname, condition, until };
+    if (!condition) return { ...NOTHING, hostname };
+    const deadline = finalizerDeadline(situation);
+    return { ...NOTHING, finalizer: true, hostname, condition, serving, until: deadline };
   }
   const blueprint = stackIn(state, 'serving')?.blueprint ?? state.pending;
   const failed = report.errors.length > 0;
   if (!blueprint && !failed && !interrupted && !report.progress) return { ...NOTHING, hostname };
   const starting = state.pending !== undefined || report.progress?.reason === PROGRESS.adopting;
-  const { condition: earlier, healthyPods = [] } = state.reply ?? {};
-  const stands = interrupted && !failed && earlier?.ready === false;
+  const healthyPods = report.healthyPods ?? state.reply?.healthyPods ?? [];
   return {
     finalizer: (starting && may.write) || state.claimed === true || state.stacks.length > 0,
     hostname,
-    condition: stands ? earlier : servingCondition(state, report),
-    healthyPods:
-      blueprint?.spec.targetType === 'instance' ? undefined : (report.healthyPods ?? healthyPods),
-  };
-}
-
-/** Nothing that the Service shows is taken away on the word of a ledger that may be behind. */
-function whileResyncing({ service, state }: Situation): Shown {
-  const message =
-    'Fairlead is checking its ledger against the cluster and AWS. Changes wait until it is done.';
-  const known = state.reply?.condition?.ready ? state.reply.condition : undefined;
-  return {
-    finalizer: service.finalizers.includes(FINALIZER),
-    hostname: undefined,
-    condition: known ?? { ready: false, reason: 'Resyncing', message },
-    healthyPods: state.reply ? state.reply.healthyPods : [],
+    condition: readyCondition(situation, report, trouble),
+    serving,
+    healthyPods: blueprint?.spec.targetType === 'instance' ? undefined : healthyPods,
+    until,
   };
 }
 

@@ -1,12 +1,15 @@
 /** The only writer of a stack's `phase`, `published`, `blocked`, `takenBy` and `removeAt`. */
+
 import type { ServiceEvent } from '../messages/replies.js';
 import { joinAccess, NO_ACCESS } from '../model/access.js';
 import { balancerOf } from '../model/balancer.js';
+import { narrowed } from '../model/narrowing.js';
 import { nothingObserved, sortedSet, without } from '../model/observed.js';
 import type { Adoption, RequiredAccess, ServiceState, Stack } from '../model/records.js';
-import type { Blueprint, Policies } from '../model/spec.js';
+import type { Blueprint, LoadBalancerSpec, Policies } from '../model/spec.js';
 import { markStale, markStaleIf } from './freshness.js';
 import {
+  isLive,
   isRemoving,
   isRetained,
   publishedStack,
@@ -31,6 +34,7 @@ type Admission = { blueprint: Blueprint; destination: Destination; access: Requi
 /** `shown` holds the hostnames in the Service's status. */
 export type LifecycleEvent =
   | ({ on: 'admitted' } & Admission)
+  | { on: 'narrowed'; to: LoadBalancerSpec }
   | { on: 'adopted'; stack: Stack; adoption: Adoption }
   | { on: 'replacementHealthy'; stack: Stack; dnsWaitMinutes: number }
   | { on: 'successorShown'; stack: Stack; removeAt: number }
@@ -56,6 +60,8 @@ export function transition(state: ServiceState, event: LifecycleEvent): Notice[]
   switch (event.on) {
     case 'admitted':
       return admit(state, event);
+    case 'narrowed':
+      return narrow(state, event.to);
     case 'adopted':
       return adopt(state, event.stack, event.adoption);
     case 'adoptionAbandoned':
@@ -105,6 +111,21 @@ function add(state: ServiceState, stack: Stack, phase: Stack['phase']): Stack {
   return stack;
 }
 
+/** Every load balancer that may have clients shuts out those that `asked` does, whatever else waits. */
+function narrow(state: ServiceState, asked: LoadBalancerSpec): Notice[] {
+  for (const stack of state.stacks.filter((each) => isLive(each) && !each.adopting))
+    giveBlueprint(stack, narrowed(stack.blueprint, asked));
+  return [];
+}
+
+function giveBlueprint(stack: Stack, blueprint: Blueprint): void {
+  const clientsOf = ({ spec: { security } }: Blueprint): string[] =>
+    security.mode === 'none' && security.clients !== 'vpc' ? security.clients : [];
+  const former = [...(stack.formerClients ?? []), ...clientsOf(stack.blueprint)];
+  const dropped = sortedSet(without(former, clientsOf(blueprint)));
+  set(stack, { blueprint, formerClients: dropped.length > 0 ? dropped : undefined });
+}
+
 function admit(state: ServiceState, { blueprint, destination, access }: Admission): Notice[] {
   if ('afterRemoving' in destination) return set(destination.afterRemoving, { phase: 'removing' });
   const stack =
@@ -121,7 +142,8 @@ function admit(state: ServiceState, { blueprint, destination, access }: Admissio
   state.pending = undefined;
   const tagKeys = sortedSet([...stack.tagKeys, ...Object.keys(blueprint.spec.tags)]);
   const held = joinAccess(stack.held, access);
-  return set(stack, { blueprint, inferred: undefined, tagKeys, held });
+  giveBlueprint(stack, blueprint);
+  return set(stack, { inferred: undefined, tagKeys, held });
 }
 
 function adopt(state: ServiceState, stack: Stack, adoption: Adoption): Notice[] {

@@ -1,6 +1,7 @@
 /** The access that a load balancer needs on its targets' security groups. */
+
 import { cidrContains, familyOf, isCidr } from './cidr.js';
-import { sortedSet } from './observed.js';
+import { sortedSet, without } from './observed.js';
 import type { RequiredAccess } from './records.js';
 import type { Blueprint, ListenerSpec, Protocol, Security } from './spec.js';
 import type { Selection, WantedTarget } from './targets.js';
@@ -134,6 +135,31 @@ export function stillAllowed(blueprint: Blueprint, rules: string[]): string[] {
       return fits && rulesFor(blueprint, listener, { id: '', group, port }).includes(text);
     });
   });
+}
+
+/**
+ * Without a security group, source ranges are rules on the targets. Each of those for `former`
+ * clients gives way to the parts of it that the blueprint admits, once those are `granted`.
+ */
+export function withoutFormerClients(
+  { spec: { security } }: Blueprint,
+  held: RequiredAccess,
+  former: string[],
+  granted: string[],
+): RequiredAccess {
+  if (security.mode !== 'none' || security.clients === 'vpc' || security.clients.length === 0)
+    return held;
+  const { clients } = security;
+  const grants = held.grants.flatMap((text) => {
+    const rule = parseRule(text);
+    const admitted = clients.some((range) => cidrContains(range, rule.source));
+    if (admitted || !former.includes(rule.source)) return text;
+    const parts = clients
+      .filter((range) => cidrContains(rule.source, range))
+      .map((source) => formatRule({ ...rule, source }));
+    return without(parts, granted).length > 0 ? [text, ...parts] : parts;
+  });
+  return { ...held, grants: sortedSet(grants) };
 }
 
 export function joinAccess(...all: RequiredAccess[]): RequiredAccess {

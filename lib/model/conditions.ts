@@ -1,3 +1,4 @@
+import { hashOf } from '../messages/hash.js';
 import type { Problem } from './spec.js';
 
 /** Reasons of a false `LoadBalancerReady` that need nobody's help, unless they last. */
@@ -7,10 +8,40 @@ export const PROGRESS = {
   queued: 'Queued',
   adopting: 'Adopting',
   updating: 'Updating',
+  replacing: 'Replacing',
+  resyncing: 'Resyncing',
   deleting: 'Deleting',
 } as const;
 
 export const PROGRESS_REASONS: string[] = Object.values(PROGRESS);
+
+/** Reasons of `LoadBalancerServing`. */
+export const SERVING = {
+  serving: 'Serving',
+  unknown: 'HealthUnknown',
+  noLoadBalancer: 'NoLoadBalancer',
+  noListener: 'NoListener',
+  noEndpoints: 'NoEndpoints',
+  noNode: 'NoEligibleNode',
+  zone: 'ZoneNotEnabled',
+  notAdmitted: 'TargetsNotAdmitted',
+  rejected: 'TargetsRejected',
+  starting: 'TargetsStarting',
+  unhealthy: 'TargetsUnhealthy',
+} as const;
+
+/** A Service that has endpoints and a load balancer, and will not serve until somebody acts. */
+export const OUTAGES: string[] = [
+  SERVING.noNode,
+  SERVING.zone,
+  SERVING.rejected,
+  SERVING.unhealthy,
+];
+
+/** A problem stays the same one, however the details in its message change. */
+export function problemKey({ reason, path }: Problem): string {
+  return hashOf([reason, path]);
+}
 
 export const NOT_HEALTHY: Problem = {
   reason: 'TargetsNotHealthy',

@@ -62,9 +62,16 @@ export interface ObservedListener {
   tags: Tags;
 }
 
+export interface ObservedTarget extends Target {
+  /** Its state at the last read, as an NLB words it. Absent if it has been registered since. */
+  health?: string;
+}
+
 export interface TargetSet {
   /** Draining targets count as absent. */
-  targets: Target[];
+  targets: ObservedTarget[];
+  /** What AWS said at the last read, if no target was healthy. */
+  trouble?: string;
   /** When targets were lately registered or deregistered, by key: a read may not show it yet. */
   changedAt: Record<string, number>;
 }
@@ -109,6 +116,22 @@ export function listeningPorts({ listeners, classic }: Observed): number[] {
 
 export function targetKey({ id, port }: Target): string {
   return `${id}:${port}`;
+}
+
+export const bareTarget = ({ id, port, zone }: Target): Target => ({ id, port, zone });
+
+/** Puts what a read found on the targets that are known to be registered. */
+export function noteHealth(set: TargetSet, read: Pick<TargetSet, 'targets' | 'trouble'>): void {
+  const states = new Map(read.targets.map((target) => [targetKey(target), target.health]));
+  set.targets = set.targets.map((target) => ({ ...target, health: states.get(targetKey(target)) }));
+  set.trouble = read.trouble;
+}
+
+/** The set that takes a port's traffic now. */
+export function targetSetOn(view: Observed, port: number): TargetSet | undefined {
+  if (view.classic) return listeningPorts(view).includes(port) ? view.classic : undefined;
+  const arn = view.listeners.find((each) => each.port === port)?.targetGroupArn;
+  return view.targetGroups.find((group) => group.arn === arn);
 }
 
 export function recentChanges(set: TargetSet | undefined, since: number): TargetSet['changedAt'] {

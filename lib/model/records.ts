@@ -5,6 +5,13 @@ import type { NodeSnapshot, ServiceSnapshot, SliceSnapshot } from '../messages/s
 import type { Observed } from './observed.js';
 import type { Blueprint, DefaultsProfile, IngressRule, Placement, Problem, Tags } from './spec.js';
 
+/** The answers to a sequence of reads that outlasted its invocation, by a hash of each call. */
+export interface Journal {
+  since: number;
+  /** `missing` is the code with which AWS said that it has no such thing. */
+  answers: Record<string, { output?: unknown; missing?: string }>;
+}
+
 /** A record that is reconciled. Its `state` is written only by the holder of its lease. */
 export interface Scheduled {
   /** Counts wake-ups, so that a lease holder notices one that came while it worked. */
@@ -21,6 +28,8 @@ export interface Scheduled {
   failingSince?: number;
   /** Like `failingSince`, for transient errors only, so that an older refusal does not count. */
   passingSince?: number;
+  /** The reads that the last reconcile did not finish, by purpose. */
+  journals?: Record<string, Journal>;
   /** Epoch milliseconds after which DynamoDB may drop the record. */
   expiresAt?: number;
 }
@@ -151,6 +160,8 @@ export interface Stack {
   /** The weights of prefix lists that its rules may still name. */
   listWeights?: Placement['prefixLists'];
   targetLimit?: TargetLimit;
+  /** Without a security group: the clients of earlier blueprints, whose rules may still be held. */
+  formerClients?: string[];
   /** When targets last began to drain. Their rules stay until that is over. */
   deregisteredAt?: number;
   /** When each required rule's last target will have drained. */
@@ -187,6 +198,12 @@ export interface AddressFacts {
   outsideVpc?: boolean;
 }
 
+/** When a Service may make its calls. `lane` is the slot's bucket. */
+export interface Slot {
+  lane: string;
+  at: number;
+}
+
 export interface ServiceState {
   /** The Service's defaults profile. */
   row?: DefaultsProfile;
@@ -201,8 +218,9 @@ export interface ServiceState {
   adoption?: Adoption;
   /** The ports that the Service has reserved, or is about to. `host` is the shared NLB's ARN. */
   ports?: { host: string; port: number }[];
-  /** The Service's rate-limit slot. `lane` is the slot's bucket. */
-  turn?: { lane: string; at: number };
+  /** The Service's rate-limit slots: for its writes, and for being read back from AWS. */
+  turn?: Slot;
+  readTurn?: Slot;
   /** Since when most of its registered pods have been unready. */
   unreadySince?: number;
   /** Every pod that was looked up had its node's security group. */
@@ -234,6 +252,14 @@ export interface ServiceState {
   sentVersion?: number;
   /** The last resync whose findings are on record. */
   recovered?: number;
+  /** The last `suspectedAt` that has been checked against AWS. */
+  cleared?: number;
+  /** The last `editedAt` that AWS has matched. */
+  matched?: number;
+  /** Since when AWS has not matched what the Service asks. */
+  waitingSince?: number;
+  /** While a port has no target that was seen healthy: the next read, and the first that found none. */
+  servingCheck?: { at: number; since?: number };
 }
 
 export interface ServiceRecord extends Scheduled {
@@ -243,6 +269,10 @@ export interface ServiceRecord extends Scheduled {
   /** The hash of what matters in the snapshot. Only a change of it makes the record due. */
   digest: string;
   applied: number;
+  /** When what the Service asks for last changed. */
+  editedAt?: number;
+  /** When it was last seen to show a reply that the ledger lacks. */
+  suspectedAt?: number;
   /** The last one seen. Absent in a tombstone. */
   service?: ServiceSnapshot;
   slices: SliceSnapshot[];
@@ -401,7 +431,11 @@ export interface ClusterRecord {
   settingsApplied?: string;
   /** The last search for tagged resources that the ledger does not know. */
   strays?: { at: number; count: number };
-  /** The ledger may be behind AWS. Until this is lifted, only targets are added. */
+  /** The identity of the table that this record was written to. A restored table has another. */
+  table?: string;
+  /** The record was new or long untouched at this time, and no inventory has vouched for the ledger since. */
+  gap?: number;
+  /** The ledger is behind AWS. It lasts until the last Service has been read back. */
   resync?: { since: number; reason: string; confirmedAt?: number; searchedAt?: number };
   /** `released`: Fairlead has let go of everything. `retired`: the cluster no longer exists. */
   mode?: 'released' | 'retired';

@@ -1,6 +1,13 @@
 /** A Classic ELB's own steps. Its security group, claims and deletion are planned as an NLB's are. */
+
 import { sameValue } from '../messages/hash.js';
-import { type Observed, type ObservedClassic, subnetKey, without } from '../model/observed.js';
+import {
+  bareTarget,
+  type Observed,
+  type ObservedClassic,
+  subnetKey,
+  without,
+} from '../model/observed.js';
 import { DEFAULT_POLICY } from '../model/spec/tls.js';
 import type { ClassicListener, ClassicSpec, SubnetMapping } from '../model/spec.js';
 import type { Desired, Step } from './steps.js';
@@ -17,7 +24,7 @@ export function planInstances({ targets }: Desired, live: ObservedClassic | unde
   const ids = new Set([...targets.values()].flat().map(({ id }) => id));
   const wanted = [...ids].map((id) => ({ id, port: 0 }));
   const add = without(wanted, present, ({ id }) => id);
-  const remove = without(present, wanted, ({ id }) => id);
+  const remove = without(present, wanted, ({ id }) => id).map(bareTarget);
   return add.length + remove.length > 0
     ? [{ do: 'setTargets', name: CLASSIC_INSTANCES, add, remove }]
     : [];

@@ -1,25 +1,79 @@
 /** The load balancer's own security group. Its inbound rules are made exact. */
+
 import { cidrsOverlap, familyOf, isCidr } from '../model/cidr.js';
-import { type Observed, ruleKey, without } from '../model/observed.js';
+import { narrowRules } from '../model/narrowing.js';
+import { type Observed, ruleKey, sortedSet, without } from '../model/observed.js';
 import type { IngressRule } from '../model/spec.js';
 import { wantedTags } from './settings.js';
 import type { Desired, Step } from './steps.js';
 
-/** `stale` rules are revoked after the `open` steps, so that new access comes first. */
+interface Exchange {
+  open: Step[];
+  /** Revoked after the `open` steps, so that new access comes first. */
+  stale: IngressRule[];
+}
+
+export const revoke = (rules: IngressRule[]): Step[] =>
+  rules.length > 0 ? [{ do: 'revoke', rules }] : [];
+
+/** `narrowing` comes first, and cuts the rules down to what is both present and wanted. `moving` ports stay as they are. */
 export function planFrontend(
   desired: Desired,
   observed: Observed,
-): { open: Step[]; stale: IngressRule[] } {
+  moving: number[] = [],
+): Exchange & { narrowing: Step[] } {
   const { security } = desired.spec;
-  if (security.mode !== 'managed') return { open: [], stale: [] };
-  const present = observed.frontend?.rules ?? [];
-  const open: Step[] = observed.frontend
-    ? []
-    : [{ do: 'createFrontend', name: desired.frontendName, tags: wantedTags(desired, 'frontend') }];
+  if (security.mode !== 'managed') return { narrowing: [], open: [], stale: [] };
+  if (!observed.frontend) {
+    const { frontendName: name } = desired;
+    const { open } = exchange(desired, [], security.rules);
+    const create: Step = { do: 'createFrontend', name, tags: wantedTags(desired, 'frontend') };
+    return { narrowing: [], open: [create, ...open], stale: [] };
+  }
+  const present = observed.frontend.rules;
+  const common = commonRules(present, security.rules, moving);
+  const { open, stale } = exchange(desired, present, common);
+  // A rule that is to take over from a revoked one may be present only in the ledger's memory.
+  const relied = common.filter((rule) => desired.stale && stale.some((old) => overlaps(old, rule)));
+  const assured = without(relied, without(common, present, ruleKey), ruleKey);
+  const assure: Step[] = assured.length > 0 ? [{ do: 'authorize', rules: assured }] : [];
+  const narrowing = [...assure, ...open, ...revoke(stale)];
+  return { narrowing, ...exchange(desired, common, security.rules) };
+}
 
+function commonRules(
+  present: IngressRule[],
+  wanted: IngressRule[],
+  moving: number[],
+): IngressRule[] {
+  if (without(present, wanted, ruleKey).length === 0) return present;
+  const sourcesOf = (rules: IngressRule[]): string[] =>
+    sortedSet(rules.map(({ source }) => source));
+  const portOf = (rule: IngressRule): string => ruleKey({ ...rule, source: '' });
+  const common = [...new Set(present.map(portOf))].flatMap((port) => {
+    const [had, has] = [present, wanted].map((rules) =>
+      rules.filter((rule) => portOf(rule) === port),
+    );
+    const [{ fromPort, toPort }] = had as [IngressRule];
+    if (has?.length) return narrowRules(had ?? [], sourcesOf(has));
+    if (fromPort === toPort && moving.includes(fromPort))
+      return narrowRules(had ?? [], sourcesOf(wanted));
+    // A rule of another shape, made by hand, may be all that lets wanted clients in.
+    return (had ?? []).filter((rule) =>
+      without(wanted, present, ruleKey).some((next) => covers(rule, next)),
+    );
+  });
+  return common;
+}
+
+const covers = (rule: IngressRule, other: IngressRule): boolean =>
+  rule.protocol === '-1' || overlaps(rule, other);
+
+function exchange(desired: Desired, present: IngressRule[], wanted: IngressRule[]): Exchange {
+  const open: Step[] = [];
   let current = present;
-  let missing = without(security.rules, present, ruleKey);
-  let stale = without(present, security.rules, ruleKey);
+  let missing = without(wanted, present, ruleKey);
+  let stale = without(present, wanted, ruleKey);
   // At the quota, stale rules must make room, starting with those that no missing rule replaces.
   while (missing.length > 0) {
     const fitting = takeWhileFitting(current, missing, desired);

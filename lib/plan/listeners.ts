@@ -1,8 +1,10 @@
 /** Listeners, and the target groups behind them. */
+
 import { sameValue } from '../messages/hash.js';
 import { STICKINESS } from '../model/attributes.js';
 import { targetGroupName } from '../model/names.js';
 import {
+  bareTarget,
   type Managed,
   type Observed,
   type ObservedTargetGroup,
@@ -90,8 +92,8 @@ export function planPort(desired: Desired, observed: Observed, listener: Listene
 
   const present = group?.targets ?? [];
   const wanted = desired.targets?.get(port) ?? present;
-  const add = without(wanted, present, targetKey).map(({ id, port, zone }) => ({ id, port, zone }));
-  const remove = without(present, wanted, targetKey);
+  const add = without(wanted, present, targetKey).map(bareTarget);
+  const remove = without(present, wanted, targetKey).map(bareTarget);
   const essential = live !== undefined && !inUse;
   const targets: Step[] =
     add.length + remove.length > 0 ? [{ do: 'setTargets', name, add, remove, essential }] : [];

@@ -3,7 +3,7 @@ import { loadBalancerName } from '../model/names.js';
 import { listeningPorts, type Observed, ruleKey, without } from '../model/observed.js';
 import type { Resource } from '../model/records.js';
 import { MOST_LISTENERS } from '../model/spec/ports.js';
-import type { ClassicListener, ClassicSpec, IngressRule } from '../model/spec.js';
+import type { ClassicListener, ClassicSpec } from '../model/spec.js';
 import {
   planCapacity,
   planEarlyBackend,
@@ -17,7 +17,7 @@ import {
   planClassicSubnets,
   planInstances,
 } from './classic.js';
-import { planFrontend } from './frontend.js';
+import { planFrontend, revoke } from './frontend.js';
 import { planPort } from './listeners.js';
 import { planAttributes, planTags, wantedTags } from './settings.js';
 import type { Desired, Plan, Step } from './steps.js';
@@ -41,14 +41,29 @@ export function planStack(desired: Desired, observed: Observed, resources: Resou
   const { spec } = desired;
   const { classic } = spec;
   const parts = classic ? classicParts(desired, classic, observed) : nlbParts(desired, observed);
-  const { liveTargets, secure, closePorts, create, serve, tidy, waitsForAws } = parts;
+  const { liveTargets, secure, create, serve, tidy, waitsForAws } = parts;
+  // A port that moves to another number serves until that one does. One that only closes, closes at once.
+  const listening = listeningPorts(observed);
+  const gainsPorts = spec.listeners.some(({ port }) => !listening.includes(port));
+  const [closeNow, closePorts] = gainsPorts ? [[], parts.closePorts] : [parts.closePorts, []];
   if (spec.host) {
-    const steps = [...liveTargets, ...secure, ...create, ...serve, ...closePorts, ...tidy];
-    return observed.loadBalancer ? { steps, waitsForAws } : { steps: [], waitsForAws: true };
+    const steps = [
+      ...closeNow,
+      ...liveTargets,
+      ...secure,
+      ...create,
+      ...serve,
+      ...closePorts,
+      ...tidy,
+    ];
+    if (!observed.loadBalancer) return { steps: [], waitsForAws: true };
+    return { steps, narrowing: closeNow, waitsForAws };
   }
 
   const live = observed.loadBalancer;
-  const frontend = planFrontend(desired, observed);
+  const closing = closePorts.flatMap((step) => (step.do === 'deleteListener' ? step.port : []));
+  const frontend = planFrontend(desired, observed, closing);
+  const narrowing = [...frontend.narrowing, ...closeNow];
   const createBalancer: Step = {
     do: 'createLoadBalancer',
     // A name on record is reused, so that a delayed create cannot make a second load balancer.
@@ -63,14 +78,11 @@ export function planStack(desired: Desired, observed: Observed, resources: Resou
   const regroup = planSecurityGroups(desired, observed);
   // Old ports serve until the new ones do, unless new security groups could expose them.
   const closeFirst = regroup.length > 0 || parts.crowded;
-  // Clients that are no longer allowed are shut out at once, whatever fails later.
-  const closing = closePorts.flatMap((step) => (step.do === 'deleteListener' ? step.port : []));
-  const revoke = (rules: IngressRule[]): Step[] =>
-    rules.length > 0 ? [{ do: 'revoke', rules }] : [];
   const last = frontend.stale.filter(
     ({ fromPort, toPort }) => fromPort === toPort && closing.includes(fromPort),
   );
   const steps: Step[] = [
+    ...narrowing,
     ...liveTargets,
     ...(closeFirst ? closePorts : []),
     ...(secure.length > 0 ? planEarlyBackend(desired, observed) : []),
@@ -89,7 +101,7 @@ export function planStack(desired: Desired, observed: Observed, resources: Resou
     ...planTags(desired, on, 'load-balancer', live?.tags),
     ...planTags(desired, { type: 'frontend' }, 'frontend', keptFrontend?.tags),
   ];
-  return { steps, waitsForAws };
+  return { steps, narrowing, waitsForAws };
 }
 
 function nlbParts(desired: Desired, observed: Observed): Parts {

@@ -82,10 +82,14 @@ export interface Desired extends Blueprint {
   listWeights?: Blueprint['placement']['prefixLists'];
   /** Standby target groups that have proved healthy and may take the traffic. */
   warmed?: string[];
+  /** What was observed may be out of date. */
+  stale?: boolean;
 }
 
 export interface Plan {
   steps: Step[];
+  /** Those of `steps` that only shut clients out. They depend on no other. */
+  narrowing?: Step[];
   /** Some steps wait for the load balancer to be provisioned, or for a standby target group. */
   waitsForAws: boolean;
 }

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { cidrContains, familyOf } from '../../lib/model/cidr.js';
 import { ruleKey } from '../../lib/model/observed.js';
-import { planFrontend } from '../../lib/plan/frontend.js';
+import { planFrontend, revoke } from '../../lib/plan/frontend.js';
 
 const QUOTA = 6;
 const RUNS = { seed: 1, numRuns: 200 };
@@ -49,13 +49,13 @@ const fitting = fc
 /** The group's rules after each step, with EC2's refusals of a repeated or a missing rule. */
 function statesOf(present, rules, rulesPerGroup = QUOTA) {
   const desired = { spec: { security: { mode: 'managed', rules } }, placement: {}, rulesPerGroup };
-  const { open, stale } = planFrontend(desired, {
+  const { narrowing, open, stale } = planFrontend(desired, {
     frontend: { rules: present },
     listeners: [],
     targetGroups: [],
   });
   const states = [present];
-  for (const step of [...open, ...(stale.length > 0 ? [{ do: 'revoke', rules: stale }] : [])]) {
+  for (const step of [...narrowing, ...open, ...revoke(stale)]) {
     const current = states.at(-1);
     const known = step.rules.filter((rule) => keys(current).includes(ruleKey(rule)));
     expect(step.rules).not.toEqual([]);

@@ -23,16 +23,16 @@ export const FAULTS = {
   },
   // Standby target groups are watched on the serving stack only, so an incoming one never settles.
   'finishes-replacement-whose-target-type-changes': {
-    file: 'lib/control/service/health.ts',
-    from: 'standbyGroups(stack).length > 0',
-    to: "stack.phase === 'serving' && standbyGroups(stack).length > 0",
+    file: 'lib/control/service/health-waits.ts',
+    from: '(stack) => standbyWaits(context, stack)',
+    to: "(stack) => (stack.phase === 'serving' ? standbyWaits(context, stack) : [])",
     breaks: /^At rest: .* resources, not/,
   },
   // The same fault, met on a shared NLB.
   'finishes-shared-replacement-whose-target-type-changes': {
-    file: 'lib/control/service/health.ts',
-    from: 'standbyGroups(stack).length > 0',
-    to: "stack.phase === 'serving' && standbyGroups(stack).length > 0",
+    file: 'lib/control/service/health-waits.ts',
+    from: '(stack) => standbyWaits(context, stack)',
+    to: "(stack) => (stack.phase === 'serving' ? standbyWaits(context, stack) : [])",
     breaks: /^At rest: .* resources, not/,
   },
   // A listener moves to a group that is empty because its targets are not let in yet.
@@ -51,7 +51,7 @@ export const FAULTS = {
   },
   // A resync remembers an adoption only if no load balancer stands, so not after a replacement.
   'removes-old-finalizer-after-replacement-and-lost-ledger': {
-    file: 'lib/control/service/recover.ts',
+    file: 'lib/control/resync/rebuild.ts',
     from: '!last || !owed',
     to: '!last || state.stacks.some(({ view }) => view.loadBalancer) || !owed',
     breaks: /^At rest: .* still bears/,

@@ -32,8 +32,8 @@ export const GUARDS = {
   },
   // A lost or restored ledger is believed.
   resync: {
-    file: 'lib/control/runtime/scope.ts',
-    from: 'if (!cluster) return false;',
+    file: 'lib/lifecycle/trust.ts',
+    from: 'return cluster !== undefined && (cluster.resync ?? unconfirmedSince(cluster)) !== undefined;',
     to: 'return false;',
   },
   // Pods change, and nothing looks at their Service until the audit.

@@ -317,7 +317,7 @@ describe('what only the ledger knows', () => {
 
   it.each(['whole', 'lost'])('steps wait while a ledger that is %s resyncs', async (fate) => {
     const t = await serving(web());
-    await expectStepsWait(t, 'resyncing', async (resyncing) => {
+    await expectStepsWait(t, 'is being checked', async (resyncing) => {
       // With no forwarder to send the Services again, the resync cannot end.
       if (!resyncing) return t.cluster.startForwarder();
       t.cluster.stopForwarder();

@@ -9,11 +9,10 @@ import {
 } from '../../model/observed.js';
 import { someOf } from '../../plan/describe.js';
 import type { StepOf } from '../../plan/steps.js';
-import { hasInstanceInService } from '../classic/read.js';
-import { readTargetHealth } from '../elb-reads.js';
 import { errorCode, errorKind } from '../errors.js';
+import { readHealth } from '../health.js';
 import { Refusal } from '../refusal.js';
-import { type Applier, loadBalancerOf, targetGroupOf } from './context.js';
+import type { Applier } from './context.js';
 
 /** AWS now and then fails calls with more targets than this. */
 const TARGETS_PER_CALL = 200;
@@ -54,8 +53,7 @@ export async function syncTargets(
   const { rejected, full } = await register(sync, without(step.add, set.targets, targetKey));
   const noneNew = step.add.length > 0 && without(set.targets, sync.leaving, targetKey).length === 0;
   if (!noneNew) await deregister(sync, sync.leaving);
-  else if (!full && sync.leaving.length > 0)
-    await deregister(sync, await unableToServe(sync, step.name));
+  else if (!full && sync.leaving.length > 0) await deregister(sync, await unableToServe(sync));
   if (full) throw full;
   if (rejected.length > 0) throw rejection(rejected);
 }
@@ -129,7 +127,7 @@ async function call(sync: Sync, action: Action, batch: Target[]): Promise<void> 
 }
 
 function record(
-  { applier: { now, timings, stack }, set }: Sync,
+  { applier: { now, asOf, timings, stack }, set }: Sync,
   action: Action,
   batch: Target[],
 ): void {
@@ -137,19 +135,19 @@ function record(
     ...without(set.targets, batch, targetKey),
     ...(action === 'register' ? batch : []),
   ];
-  set.changedAt = recentChanges(set, now() - timings.readLag);
+  set.changedAt = recentChanges(set, asOf() - timings.readLag);
   for (const target of batch) set.changedAt[targetKey(target)] = now();
   if (action === 'deregister') stack.deregisteredAt = now();
 }
 
 /** When every successor is rejected, the old targets stay for as long as they are healthy. */
-async function unableToServe({ applier, leaving }: Sync, name: string): Promise<Target[]> {
-  const { cloud, stack } = applier;
-  if (stack.view.classic)
-    return (await hasInstanceInService(cloud, loadBalancerOf(applier).name)) ? [] : leaving;
-  const health = await readTargetHealth(cloud, targetGroupOf(applier, name));
-  const healthy = health.flatMap(({ state, target }) => (state === 'healthy' ? target : []));
-  return without(leaving, healthy, targetKey);
+async function unableToServe({ applier: { cloud, stack }, set, leaving }: Sync): Promise<Target[]> {
+  const { targets } = await readHealth(cloud, stack.view, set);
+  return without(
+    leaving,
+    targets.filter(({ health }) => health === 'healthy'),
+    targetKey,
+  );
 }
 
 function rejection(rejected: Rejection[]): Refusal {

@@ -41,16 +41,6 @@ export async function readClassicAttributes(
   return fromAttributes((await cloud.classic.send(command)).LoadBalancerAttributes);
 }
 
-export async function hasInstanceInService(
-  cloud: Cloud,
-  LoadBalancerName: string,
-): Promise<boolean> {
-  const page = await cloud.classic.send(
-    new elb.DescribeInstanceHealthCommand({ LoadBalancerName }),
-  );
-  return page.InstanceStates?.some(({ State }) => State === 'InService') ?? false;
-}
-
 /** The security groups of every Classic ELB but one. */
 export async function groupsOfOtherClassics(cloud: Cloud, except: string): Promise<string[]> {
   return (await findClassics(cloud))

@@ -1,5 +1,7 @@
 /** How the commands read the ledger's records. */
+
 import type { Scope } from '../../control/runtime/scope.js';
+import { isUnread } from '../../lifecycle/trust.js';
 import type { ClusterRecord, Resource, ServiceRecord } from '../../model/records.js';
 
 export const KIND_NAMES: Record<Resource['kind'] | 'rule', string> = {
@@ -44,17 +46,12 @@ export function lastComplaint(record: ServiceRecord | undefined): string | undef
 export async function resyncStage({ ledger, settings }: Scope): Promise<string | undefined> {
   const { name } = settings;
   const { resync, mode } = (await ledger.get('cluster')) ?? {};
-  if (!resync) {
-    // The backend group and the rules go on record only after the resync has ended.
-    const shared = await ledger.get('shared');
-    const behind = shared?.found && shared.found.resync !== shared.state.recovered;
-    return behind ? `the backend group and rules of ${name} to go on record` : undefined;
-  }
+  if (!resync) return undefined;
   if (!resync.confirmedAt && !mode) return `the forwarder of ${name} to send every Service again`;
   if (!resync.searchedAt) return `the sweep to search AWS for the resources of ${name}`;
-  const late = [...(await ledger.list('service')).values()].find(
-    ({ found, state }) => found && state.recovered !== found.resync,
-  );
+  const shared = await ledger.get('shared');
+  if (shared && isUnread(shared)) return `the backend group and rules of ${name} to go on record`;
+  const late = [...(await ledger.list('service')).values()].find(isUnread);
   return late
     ? `the resources of ${name}/${serviceName(late)} to go on record`
     : `the sweep to end the resync of ${name}`;

@@ -5,7 +5,7 @@ import { type Entry, identify } from './balancers.js';
 import { serviceName } from './records.js';
 
 /** The reasons of a false condition that clear without anyone acting. */
-export const TRANSIENT_REASONS = [...PROGRESS_REASONS, 'Resyncing'];
+export const TRANSIENT_REASONS = PROGRESS_REASONS;
 
 export interface ServiceStatus extends Pick<Entry, 'service' | 'uid' | 'hostname' | 'sharedNlb'> {
   state: 'ready' | 'pending' | 'failing' | 'absent' | 'held' | 'retained';

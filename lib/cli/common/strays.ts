@@ -58,7 +58,7 @@ export async function whyLedgerMayBeStale(scope: Scope): Promise<string | undefi
   if (!cluster) {
     return `the ledger has no record of ${name}, so it may have been lost. Run: fairlead recover ${name}`;
   }
-  if (scope.isResyncing(cluster)) {
+  if (scope.mayBeBehind(cluster)) {
     return `the ledger may be behind AWS until ${name} has resynced. Follow that with: fairlead recover ${name}`;
   }
   if (cluster.mode === 'retired') return undefined;

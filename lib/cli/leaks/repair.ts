@@ -132,7 +132,7 @@ export async function repairLeaks(
 async function choose(scope: Scope, options: RepairOptions) {
   const { name } = scope.settings;
   refuseIfObserveOnly(scope);
-  const resyncing = scope.isResyncing(await scope.ledger.get('cluster'));
+  const resyncing = scope.mayBeBehind(await scope.ledger.get('cluster'));
   const stale = (options.collect || resyncing) && (await whyLedgerMayBeStale(scope));
   if (stale) throw new InputError(`nothing is deleted, because ${stale}`);
 

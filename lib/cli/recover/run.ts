@@ -39,7 +39,7 @@ export async function recover(
   }
   await operator.confirm([
     `Check the ledger against AWS's tags and the Services of ${scopes.map(({ settings }) => settings.name).join(', ')}.`,
-    "Until a cluster's check is done, which takes a few minutes and needs its forwarder, its load balancers serve on and gain targets, and every other change waits.",
+    "The check needs each cluster's forwarder. Until a Service's turn has come, its load balancer serves on, follows its targets and takes edits that narrow access. Other changes wait, and go first.",
   ]);
   const started = [];
   for (const scope of scopes) {

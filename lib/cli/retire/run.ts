@@ -63,7 +63,7 @@ export async function retire(
   const stays = (stack: Stack, record: ServiceRecord): boolean =>
     !options.deleteRetained && willStay(stack, record);
   const deleting = entriesOf(records, (stack, record) => !stays(stack, record));
-  const resyncing = !known || scope.isResyncing(known);
+  const resyncing = !known || scope.mayBeBehind(known);
   await operator.confirm([
     `Retire ${cluster}, and ignore its reports from now on.${alive ? ` Note that ${alive}.` : ''}`,
     ...section(
@@ -138,7 +138,7 @@ function signOfLife(
   if (isRecent(scope, lastAt)) return `${name} was heard from ${ago(lastAt, scope.now())}`;
   const behind =
     !cluster ||
-    (cluster.resync ? isRecent(scope, cluster.resync.since) : scope.isResyncing(cluster));
+    (cluster.resync ? isRecent(scope, cluster.resync.since) : scope.mayBeBehind(cluster));
   return behind
     ? `the ledger is too far behind to tell when ${name} was last heard from`
     : undefined;

@@ -38,7 +38,9 @@ async function clusterStatus(scope: Scope): Promise<ClusterStatus> {
   const { stuck, stuckRules, blocked, retained } = await recordedLeaks(scope, records);
   const lastAt = heardAt(cluster);
   const hearing = lastAt === undefined ? 'unheard' : isRecent(scope, lastAt) ? 'active' : 'silent';
-  const unswept = scope.isResyncing(cluster) ? 'the sweep has not run lately' : undefined;
+  const unswept = scope.mayBeBehind(cluster)
+    ? 'no inventory has vouched for the ledger since Fairlead last ran'
+    : undefined;
   return {
     cluster: scope.settings.name,
     state: cluster?.mode ?? hearing,

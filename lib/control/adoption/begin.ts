@@ -53,7 +53,9 @@ export async function findAdoption(
 export async function beginAdoption(context: Context, report: RunReport): Promise<boolean> {
   report.warnings.push(...ignoredAdoption(context));
   try {
-    const { errors, found } = await findAdoption(context);
+    const { errors, found } = await context.run.resumably('adoption', 0, () =>
+      findAdoption(context),
+    );
     const name = found && balancerOf(found.stack)?.name;
     const obstacles = [...errors, ...forbiddenWrites(context.may, found ? [`adopt ${name}`] : [])];
     report.errors.push(...obstacles);

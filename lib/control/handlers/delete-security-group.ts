@@ -5,6 +5,7 @@ import { markDue } from '../../ledger/leases.js';
 import { DELETE, KEEP } from '../../ledger/ledger.js';
 import type { GroupRecord } from '../../model/records.js';
 import { bearsTags } from '../../model/tags.js';
+import { checkedCluster } from '../resync/signs.js';
 import type { Runtime } from '../runtime/runtime.js';
 import { Scope } from '../runtime/scope.js';
 
@@ -33,7 +34,7 @@ export function createDeleteSecurityGroupHandler(
     const scope = new Scope(runtime, settings, { key: `group#${groupId}` });
     const record = await scope.ledger.get(`group#${groupId}`);
     if (!record) return { outcome: 'not-wanted' };
-    const known = await scope.ledger.get('cluster');
+    const known = await checkedCluster(scope);
     if (!scope.permissions(known).remove || scope.vpcMismatch(known)) {
       if (action === 'attempt')
         throw new DependencyViolation('Deletions are on hold for this cluster.');

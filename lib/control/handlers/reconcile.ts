@@ -6,6 +6,7 @@ import { markStale } from '../../lifecycle/freshness.js';
 import { decodeMessage } from '../../messages/codec.js';
 import { inParallel } from '../concern.js';
 import { reconcileNodes } from '../nodes.js';
+import { checkedCluster } from '../resync/signs.js';
 import { type QueueHandler, queueHandler } from '../runtime/batch.js';
 import { Run } from '../runtime/run.js';
 import type { Runtime } from '../runtime/runtime.js';
@@ -55,7 +56,7 @@ async function underLease<K extends WorkKey>(
 ): Promise<void> {
   const { ledger, timings } = scope;
   const now = scope.now();
-  const cluster = await ledger.get('cluster');
+  const cluster = await checkedCluster(scope);
   const lease = await Lease.take(ledger, key, { now, timings, audit: auditAsked }, onCrash);
   if (!lease) return;
 

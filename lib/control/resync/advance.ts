@@ -1,48 +1,51 @@
 /**
- * Rebuilds trust in a ledger that was lost or restored, one stage for each sweep: the cluster sends
- * every snapshot again; what bears this deployment's tags is handed to its Service's record; each
- * Service records it and claims for it; and only then may anything be removed again.
+ * The cluster's part of a resync, one stage for each sweep: the cluster sends every snapshot again,
+ * and what bears this deployment's tags is handed to its Service's record. From there each Service
+ * goes on by itself. The resync ends with the last, and the rules that nobody has claimed can go.
  */
+
 import { findTaggedResources, findTaggedRules } from '../../aws/tagged.js';
+import type { ServiceKey } from '../../ledger/keys.js';
 import { markDue } from '../../ledger/leases.js';
 import { KEEP } from '../../ledger/ledger.js';
+import { isUnread, unconfirmedSince } from '../../lifecycle/trust.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import type { ClusterRecord, TaggedResource } from '../../model/records.js';
 import { blankServiceRecord } from '../../model/records.js';
 import { ownerTags, TAG } from '../../model/tags.js';
 import { someOf } from '../../plan/describe.js';
-import { inParallel, wakeEverything } from '../concern.js';
+import { inParallel } from '../concern.js';
 import { NEW_SHARED, type Scope } from '../runtime/scope.js';
 import { leadsToService } from './rebuild.js';
 
-export async function advanceResync(scope: Scope, { resync, mode }: ClusterRecord): Promise<void> {
+export async function advanceResync(scope: Scope, cluster: ClusterRecord): Promise<void> {
+  const { resync } = cluster;
+  if (unconfirmedSince(cluster) !== undefined) return scope.askForInventory();
   if (!resync) return;
-  const { since } = resync;
+  if (resync.searchedAt) return finish(scope, resync.since);
 
-  // A retired or released cluster may have no forwarder left to ask.
-  if (!resync.confirmedAt && !mode) {
-    await scope.reply({ kind: 'resend', services: [], nodes: false, inventory: true });
-  } else if (!resync.searchedAt) {
-    await distribute(scope, since);
-    const searchedAt = scope.now();
-    await scope.updateResync(since, () => ({ ...resync, searchedAt }));
-  } else {
-    const records = [...(await scope.ledger.list('service')).values()];
-    const behind = records.filter(({ found, state }) => found && state.recovered !== found.resync);
-    if (behind.length > 0) {
-      const names = behind.map(({ service }) => `${service?.namespace}/${service?.name}`);
-      return scope.log(
-        'warn',
-        `The resync waits for these Services to be read from AWS: ${someOf(names)}`,
-      );
-    }
-    await scope.updateResync(since, () => undefined);
-    scope.log('info', 'The ledger has resynced');
-    await wakeEverything(scope);
-  }
+  const keys = await distribute(scope, resync.since);
+  const searchedAt = scope.now();
+  await scope.updateResync(resync.since, (current) => ({ ...current, searchedAt }));
+  await scope.wake('shared');
+  await inParallel(keys, (key) => scope.queue(key));
 }
 
-async function distribute(scope: Scope, resync: number): Promise<void> {
+async function finish(scope: Scope, since: number): Promise<void> {
+  const unread = [...(await scope.ledger.list('service')).values()].filter(isUnread);
+  if (unread.length > 0) {
+    const names = unread.map(({ service }) => `${service?.namespace}/${service?.name}`);
+    return scope.log('info', `These Services are yet to be read from AWS: ${someOf(names)}`);
+  }
+  const shared = await scope.ledger.get('shared');
+  if (!shared || !isUnread(shared)) {
+    await scope.updateResync(since, () => undefined);
+    scope.log('info', 'The ledger has resynced');
+  }
+  await scope.wake('shared');
+}
+
+async function distribute(scope: Scope, resync: number): Promise<ServiceKey[]> {
   const cloud = scope.runtime.cloud(scope.settings);
   const tags = ownerTags(scope.identity);
   const byService = new Map<string, TaggedResource[]>();
@@ -76,8 +79,8 @@ async function distribute(scope: Scope, resync: number): Promise<void> {
         scope.now(),
       );
     });
-    await scope.queue(key);
   });
+  return [...byService.keys()].map((uid) => `service#${uid}` as const);
 }
 
 /** Stands for a Service that only tags remember. Its load balancer is kept, as if retained. */

@@ -1,4 +1,5 @@
 /** Stacks made again from the resources that bear a Service's tags. */
+
 import { readListeners } from '../../aws/elb-reads.js';
 import { unless } from '../../aws/errors.js';
 import { findParts, readExisting } from '../../aws/inherited.js';
@@ -6,13 +7,19 @@ import { observeStack } from '../../aws/observe.js';
 import { fillSubnetBlocks } from '../../aws/subnets.js';
 import { markRead } from '../../lifecycle/freshness.js';
 import { ownerOf } from '../../lifecycle/situation.js';
-import { newStack } from '../../lifecycle/transitions.js';
-import { inferBlueprint } from '../../model/infer.js';
+import { newStack, transition } from '../../lifecycle/transitions.js';
+import { canonicalJson } from '../../messages/hash.js';
+import { LBC_FINALIZER, PROVIDER_FINALIZER } from '../../messages/names.js';
+import { joinAccess, parseRule } from '../../model/access.js';
+import { isCidr } from '../../model/cidr.js';
+import { inferAccess, inferBlueprint } from '../../model/infer.js';
 import { frontendGroupName } from '../../model/names.js';
 import { nothingObserved, type Observed, without } from '../../model/observed.js';
-import type { Resource, Stack, TaggedResource } from '../../model/records.js';
+import type { Adoption, Resource, Stack, TaggedResource } from '../../model/records.js';
 import type { DefaultsProfile } from '../../model/spec.js';
 import { type StackIdentity, TAG } from '../../model/tags.js';
+import type { PlacedRule } from '../../plan/target-rules.js';
+import { adoptionOf } from '../adoption/begin.js';
 import { type Context, observerFor } from '../service/context.js';
 
 /** More than the times that any Service switches between a managed security group and the user's. */
@@ -23,7 +30,7 @@ export const leadsToService = ({ kind, tags }: TaggedResource): boolean =>
   kind === 'loadBalancer' || TAG.sharedNlb in tags;
 
 /** Reads one life back from AWS. `known` is what the ledger still has of it. */
-export async function rebuildStack(
+async function rebuildStack(
   context: Context,
   life: number,
   clues: { found: TaggedResource[]; backendIds: string[]; known?: Stack },
@@ -82,4 +89,70 @@ function nextSerial(owner: StackIdentity, groups: Resource[], least: number): nu
     return retired ? serial + 1 : serial;
   });
   return Math.max(least, ...serials);
+}
+
+/** What an edit of the Service would have changed. Targets come and go, so they prove nothing. */
+function shapeOf({
+  view: { loadBalancer, classic, frontend, listeners, targetGroups },
+}: Stack): string {
+  return canonicalJson([
+    loadBalancer?.arn,
+    classic?.listeners.map(({ otherPolicies: _, ...listener }) => canonicalJson(listener)).sort(),
+    classic?.healthCheck,
+    loadBalancer?.securityGroups.toSorted(),
+    loadBalancer?.subnets.map(({ subnetId }) => subnetId).sort(),
+    frontend?.rules.map(canonicalJson).sort(),
+    listeners
+      .map(({ port, tls, targetGroupArn }) => canonicalJson([port, tls, targetGroupArn]))
+      .sort(),
+    targetGroups.map(({ arn, healthCheck }) => canonicalJson([arn, healthCheck])).sort(),
+  ]);
+}
+
+export function backendIdsOf(found: TaggedResource[]): string[] {
+  return found.filter(({ tags }) => tags[TAG.role] === 'backend').map(({ id }) => id);
+}
+
+export async function rebuildStacks(
+  context: Context,
+  found: TaggedResource[],
+  backendIds: string[],
+  rules: PlacedRule[] = [],
+): Promise<void> {
+  const { state, service, record } = context;
+  const stacks: Stack[] = [];
+  const tagged = found.map(({ tags }) => Number(tags[TAG.life])).filter(Number.isInteger);
+  const lives = new Set([...state.stacks.map(({ life }) => life), ...tagged]);
+  for (const life of [...lives].sort((a, b) => a - b)) {
+    const known = state.stacks.find((stack) => stack.life === life);
+    // The tags of a stack that is being adopted are being rewritten, so they prove nothing.
+    if (known?.takenBy || known?.adopting) {
+      stacks.push(known);
+      continue;
+    }
+    const stack = await rebuildStack(context, life, { found, backendIds, known });
+    const intact = known && (shapeOf(known) === shapeOf(stack) || !stack.view.loadBalancer);
+    if (intact) Object.assign(stack, { blueprint: known.blueprint, inferred: known.inferred });
+    // A range that the ledger remembers may have been revoked since, and must not be claimed again.
+    const grants = stack.held.grants.filter((grant) => !isCidr(parseRule(grant).source));
+    stack.held = joinAccess({ ...stack.held, grants }, inferAccess(stack.view, rules, backendIds));
+    stacks.push(stack);
+  }
+  const gone = record.gone === true;
+  transition(state, { on: 'rebuilt', stacks, shown: service.hostnames, gone });
+  state.adoption ??= inferAdoption(context);
+}
+
+function inferAdoption({ state, service, policies }: Context): Adoption | undefined {
+  const adopted = state.stacks.find(({ adopting }) => adopting);
+  const from = adopted?.view.loadBalancer?.tags[TAG.adoptedFrom] as Adoption['from'] | undefined;
+  if (adopted && from) return adoptionOf(from, adopted);
+
+  // That tag goes when the load balancer is replaced or deleted, and the old finalizer may not have.
+  const last = state.stacks.at(-1);
+  const owed = [LBC_FINALIZER, PROVIDER_FINALIZER].some((old) => service.finalizers.includes(old));
+  if (!last || !owed || !policies.adopt || state.hostnames.length === 0) return undefined;
+  const controller =
+    last.blueprint.spec.row === 'lbc' ? 'aws-load-balancer-controller' : 'cloud-provider-aws';
+  return { ...adoptionOf(controller, last), heldBack: [] };
 }

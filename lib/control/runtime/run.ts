@@ -2,12 +2,13 @@ import type { Cloud } from '../../aws/cloud.js';
 import { errorCode, errorKind, explainError, isLag, isTransient } from '../../aws/errors.js';
 import { Refusal } from '../../aws/refusal.js';
 import type { Recorder } from '../../aws/resources.js';
+import { journalled, untilLate } from '../../aws/resumable.js';
 import type { ClusterSettings } from '../../config/settings.js';
 import type { Timings } from '../../config/timings.js';
 import type { Lease, Outcome } from '../../ledger/leases.js';
 import type { Permissions } from '../../lifecycle/permissions.js';
 import { hashOf } from '../../messages/hash.js';
-import type { ClusterRecord, Scheduled } from '../../model/records.js';
+import type { ClusterRecord, Journal, Scheduled } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
 import type { Scope } from './scope.js';
 
@@ -28,7 +29,10 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
   readonly outcome: Outcome;
   /** Something went wrong, so this run has not seen or done everything. */
   interrupted = false;
+  /** The last error of this run that is not worth telling of yet. */
+  trouble: string | undefined;
   throttled = false;
+  #reading: { journal: Journal; until: number; cut(): void } | undefined;
   readonly #lease: Pick<Lease<Stored>, 'record' | 'save'>;
 
   constructor(
@@ -52,11 +56,57 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
   }
 
   get cloud(): Cloud {
-    return this.scope.runtime.cloud(this.settings);
+    const cloud = this.scope.runtime.cloud(this.settings);
+    const reading = this.#reading;
+    if (!reading) return untilLate(cloud, () => this.#elapsed > this.timings.callBudget);
+    const isLate = (): boolean => {
+      const late = this.outOfTime || this.now() > reading.until;
+      if (late) reading.cut();
+      return late;
+    };
+    return journalled(untilLate(cloud, isLate), reading.journal);
+  }
+
+  get #elapsed(): number {
+    return this.now() - (this.record.lease?.since ?? this.now());
   }
 
   get outOfTime(): boolean {
-    return this.now() > (this.record.lease?.since ?? 0) + this.timings.workBudget;
+    return this.#elapsed > this.timings.workBudget;
+  }
+
+  /**
+   * Runs a sequence of reads from `cloud`. One that takes too long throws `OutOfTime`, and the next
+   * run goes on where it stopped, unless `lastWriteAt` says that AWS has been changed meanwhile.
+   */
+  async resumably<Result>(
+    purpose: string,
+    lastWriteAt: number,
+    read: () => Promise<Result>,
+  ): Promise<Result> {
+    const { outcome, record, timings } = this;
+    if (!record.lease) return read();
+    const earlier = record.journals?.[purpose];
+    const usable = earlier && earlier.since >= lastWriteAt + timings.readLag;
+    const resumed = usable && (record.dueAt ?? 0) + timings.ledgerStale > this.now();
+    const journal = resumed ? earlier : { since: this.now(), answers: {} };
+    const cut = (): void => {
+      outcome.journals = { ...outcome.journals, [purpose]: journal };
+    };
+    this.#reading = { journal, until: this.now() + timings.readBudget, cut };
+    try {
+      return await read();
+    } finally {
+      this.#reading = undefined;
+    }
+  }
+
+  /** When the reads that are under way began. What they show may be that old. */
+  get readsAsOf(): number {
+    const journals = this.#reading
+      ? [this.#reading.journal]
+      : Object.values(this.outcome.journals ?? {});
+    return Math.min(this.now(), ...journals.map(({ since }) => since));
   }
 
   save(): Promise<void> {
@@ -90,6 +140,7 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
   failed(error: unknown, doing: string, lastWriteAt = 0): Problem | undefined {
     const { firstRetry, readLag, patience } = this.timings;
     this.interrupted = true;
+    if (errorKind(error) === 'outOfTime') return void this.requeueIn(0);
     this.throttled ||= errorKind(error) === 'throttled';
     const { reason, detail } = explainError(error);
     const refusal = error instanceof Refusal ? error.problem : undefined;
@@ -105,6 +156,7 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
     if (lagging) this.requeueIn(firstRetry + sinceWrite);
     else this.retryLater(lasted);
     if (lagging || (transient && lasted < patience)) {
+      this.trouble = `could not ${doing} (${errorCode(error)})`;
       this.scope.log('info', `Will try again to ${doing}`, { code: errorCode(error), detail });
       return undefined;
     }

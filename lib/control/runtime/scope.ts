@@ -6,6 +6,7 @@ import type { WorkKey } from '../../ledger/keys.js';
 import { markDue } from '../../ledger/leases.js';
 import { KEEP, Ledger } from '../../ledger/ledger.js';
 import { type Permissions, permissionsOf } from '../../lifecycle/permissions.js';
+import { awaitsSearch, isUntouched, mayLackServices } from '../../lifecycle/trust.js';
 import { encodeMessage } from '../../messages/codec.js';
 import type { Reply } from '../../messages/replies.js';
 import type { ClusterRecord, NodesRecord, SharedRecord } from '../../model/records.js';
@@ -102,11 +103,10 @@ export class Scope {
     return this.runtime.send({ queue, body: encodeMessage(reply), delayMs });
   }
 
-  /** Whether the ledger may be behind AWS, as after a restore. Nothing may be removed then. */
-  isResyncing(cluster: ClusterRecord | undefined): boolean {
+  /** For commands, which must not go by what the ledger lacks while it may lack anything. */
+  mayBeBehind(cluster: ClusterRecord | undefined): boolean {
     if (!cluster) return false;
-    const touchedAt = cluster.sweptAt ?? cluster.createdAt;
-    return cluster.resync !== undefined || touchedAt + this.timings.ledgerStale < this.now();
+    return mayLackServices(cluster) || isUntouched(cluster, this.now(), this.timings);
   }
 
   /** Does nothing for a cluster that has no record. */
@@ -122,7 +122,7 @@ export class Scope {
   }
 
   permissions(cluster: ClusterRecord | undefined): Permissions {
-    return permissionsOf(this.settings, cluster, this.isResyncing(cluster));
+    return permissionsOf(this.settings, cluster);
   }
 
   get site(): string {
@@ -139,15 +139,21 @@ export class Scope {
     };
   }
 
+  /** A resync that has not searched AWS yet will do. A later one starts again. */
   async beginResync(reason: string): Promise<void> {
     const since = this.now();
     const cluster = await this.ledger.update('cluster', (current) =>
-      current?.resync ? KEEP : { createdAt: since, ...current, resync: { since, reason } },
+      awaitsSearch(current) ? KEEP : { createdAt: since, ...current, resync: { since, reason } },
     );
-    if (cluster?.resync?.since !== since) return;
-    this.log('warn', 'The ledger may be behind; nothing is removed until it has resynced', {
-      reason,
-    });
+    if (cluster?.resync?.since === since) await this.announceResync(reason);
+  }
+
+  async announceResync(reason: string): Promise<void> {
+    this.log('warn', 'The ledger may be behind, so each Service is read back from AWS', { reason });
     await this.reply({ kind: 'resend', services: [], nodes: true, inventory: true });
+  }
+
+  askForInventory(): Promise<void> {
+    return this.reply({ kind: 'resend', services: [], nodes: false, inventory: true });
   }
 }

@@ -1,11 +1,14 @@
 /** The one writer of what a cluster's Services share: the backend group and the targets' rules. */
+
 import { type Answer, answerClaim, isAnswered } from '../../ledger/claims.js';
+import { isUnread, mayLackServices } from '../../lifecycle/trust.js';
 import { sameValue } from '../../messages/hash.js';
 import { BACKEND, isEmpty, parseRule } from '../../model/access.js';
 import type { ClaimRecord, SharedRecord } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
-import { carriers, placedKey, witnessesOf } from '../../plan/target-rules.js';
+import { carriers, witnessesOf } from '../../plan/target-rules.js';
 import { inParallel } from '../concern.js';
+import { claimsToGrant, recordFound } from '../resync/shared.js';
 import type { Run } from '../runtime/run.js';
 import {
   closeBackend,
@@ -30,6 +33,7 @@ export async function reconcileShared(run: SharedRun): Promise<void> {
   const backendWanted = [...active.values()].some(({ backend }) => backend);
 
   await recordFound(run);
+  const asking = await claimsToGrant(run, active);
   const seen = await observeBackends(run);
   const missing = run.audit ? await auditRules(run) : [];
   // A released cluster's rules are no longer repaired; only deletions under way are finished.
@@ -40,13 +44,13 @@ export async function reconcileShared(run: SharedRun): Promise<void> {
   if (readOnly) return;
 
   let noBackend: Problem | undefined;
-  if (backendWanted) {
+  if ([...asking.values()].some(({ backend }) => backend)) {
     await ensureBackend(run).catch((error) => {
       noBackend = run.failed(error, 'create the backend security group');
     });
   }
   const backendId = currentBackend(run)?.id;
-  const refusals = await grantRules(run, active, backendId);
+  const refusals = await grantRules(run, asking, backendId);
   // The rules go on record before any claim is told that they exist.
   await run.save();
   const carrying = carriers([...active.values()], state.rules, backendId);
@@ -83,11 +87,14 @@ export async function reconcileShared(run: SharedRun): Promise<void> {
     );
   }
   if (wasStuck) run.requeueIn(0);
-  if (!backendWanted) await retireBackend(run);
-  await handOverRetired(
-    run,
-    released.map(([uid]) => uid),
-  );
+  // A Service that has not claimed yet may be using a backend group.
+  if (!mayLackServices(run.cluster)) {
+    if (!backendWanted) await retireBackend(run);
+    await handOverRetired(
+      run,
+      released.map(([uid]) => uid),
+    );
+  }
   const lastUserOf = backendWanted ? undefined : state.lastRetired;
   await inParallel(released, ([uid, claim]) =>
     answer(run, uid, claim, { granted: [], refusal: undefined, lastUserOf }),
@@ -110,8 +117,7 @@ async function answerQuickly(run: SharedRun): Promise<boolean> {
   const asked = (record.asked ?? []).filter(([generation]) => generation > handled);
   const uids = new Set(asked.map(([, uid]) => uid));
   const onlyClaims = asked.length > 0 && asked.length === record.generation - handled;
-  const quiet =
-    !run.audit && record.found?.resync === state.recovered && run.may.write && !run.cluster?.mode;
+  const quiet = !run.audit && !isUnread(record) && run.may.write && !run.cluster?.mode;
   if (!onlyClaims || !quiet || !state.witnesses || state.witnesses.some((uid) => uids.has(uid)))
     return false;
 
@@ -135,40 +141,6 @@ async function answerQuickly(run: SharedRun): Promise<boolean> {
     }),
   );
   return true;
-}
-
-/** After a resync: what bears the cluster's tags goes back on record, to be kept or removed as usual. */
-async function recordFound({ record: { found }, state, scope }: SharedRun): Promise<void> {
-  if (!found || state.recovered === found.resync) return;
-  const existing = new Set(found.rules.map(placedKey));
-  const known = new Set(state.rules.map(placedKey));
-  for (const rule of state.rules) rule.present &&= existing.has(placedKey(rule));
-  for (const rule of found.rules.filter((each) => !known.has(placedKey(each)))) {
-    state.rules.push({ ...rule, present: true, wroteAt: 0 });
-  }
-  // The group that rules refer to is the one in use. Any other may already be in the deletion loop.
-  const inUse = found.resources.find(({ id }) =>
-    found.rules.some(({ rule }) => rule.source === id),
-  );
-  const recorded = found.resources.find(({ id }) =>
-    state.resources.some((each) => each.id === id && !each.retired),
-  );
-  const retiring = await scope.ledger.list('group');
-  const spare = found.resources.filter(({ id }) => !retiring.has(id));
-  const current = inUse ?? recorded ?? (spare.length === 1 ? spare[0] : undefined);
-  state.resources = [
-    ...state.resources
-      .filter(({ name }) => !found.resources.some((each) => each.name === name))
-      .map((each) => ({ ...each, id: undefined, retired: true })),
-    ...found.resources.map(({ kind, name, id }) => ({
-      kind,
-      name,
-      id,
-      verified: true,
-      retired: id !== current?.id,
-    })),
-  ];
-  state.recovered = found.resync;
 }
 
 async function answer(

@@ -2,6 +2,7 @@
  * Rules on node and pod groups. A write proves that a rule exists, so granting needs no read. A
  * rule is revoked only if it is on record and its own tags agree; one without them is borrowed.
  */
+
 import { errorKind, outcomeUnknown } from '../../aws/errors.js';
 import {
   authorize,
@@ -15,6 +16,7 @@ import type { Problem } from '../../model/spec.js';
 import { bearsTags, ownerTags, tagsFor } from '../../model/tags.js';
 import { describeRule, someOf } from '../../plan/describe.js';
 import { carriers, type PlacedRule, placedKey, wantedRules } from '../../plan/target-rules.js';
+import { rulesToSpare } from '../resync/shared.js';
 import type { Run } from '../runtime/run.js';
 import { currentBackend } from './backend.js';
 
@@ -155,7 +157,9 @@ export async function revokeRules(
       ...carriers(claims, state.rules, backendId).values(),
     ].map(placedKey),
   );
-  const stale = state.rules.filter((rule) => !needed.has(placedKey(rule)));
+  const unclaimed = state.rules.filter((rule) => !needed.has(placedKey(rule)));
+  for (const rule of await rulesToSpare(run, unclaimed)) needed.add(placedKey(rule));
+  const stale = unclaimed.filter((rule) => !needed.has(placedKey(rule)));
   if (stale.length === 0) return true;
   if (stale.some(({ present }) => present)) {
     for (const rule of stale) rule.present = false;

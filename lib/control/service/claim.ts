@@ -28,7 +28,6 @@ export async function claim(
   context: Context,
   report: RunReport,
   { change }: Desire,
-  earlier?: Claim,
 ): Promise<Claimed> {
   const { state, record } = context;
   const targetsOf = await prepareTargets(context, report, change?.blueprint);
@@ -38,7 +37,7 @@ export async function claim(
       stack.held = joinAccess(stack.held, targetsOf(stack.blueprint).access);
   }
   const access = change && accessFor(context, report, change, targetsOf);
-  const claim = await syncClaim(context, report, earlier, access?.all);
+  const claim = await syncClaim(context, report, undefined, access?.all);
   if (!access) return { claim, targetsOf };
   if (!covers(claim, access.added)) wait(context, report, 'claimPending');
   else if (admit(context, report, change, access.all)) return { claim, targetsOf };

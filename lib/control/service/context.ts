@@ -1,9 +1,11 @@
 /** What every stage is given. Stages change `state` and AWS, and never the context itself. */
+
 import type { Observer } from '../../aws/observe.js';
 import { servicePermissions } from '../../lifecycle/permissions.js';
 import { isLeaving } from '../../lifecycle/phases.js';
 import type { Hold, RunReport } from '../../lifecycle/report.js';
 import { ownerOf, type Situation } from '../../lifecycle/situation.js';
+import { doubtAbout } from '../../lifecycle/trust.js';
 import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import { readPolicies } from '../../model/policies.js';
 import type { ServiceRecord } from '../../model/records.js';
@@ -20,7 +22,7 @@ export function contextOf(run: Run<ServiceRecord>, service: ServiceSnapshot): Co
     ...{ run, service, record, state, settings, timings, now, identity: scope.identity },
     policies: readPolicies(service),
     leaving: isLeaving(record),
-    may: servicePermissions(run.may, record, run.cluster),
+    may: servicePermissions(run.may, record, doubtAbout(record, run.cluster)),
   };
 }
 
@@ -40,5 +42,6 @@ export function observerFor(context: Context, life: number): Observer {
   const { run, settings, now, timings } = context;
   const tags = ownerTags(ownerOf(context, life));
   const save = (): Promise<void> => run.save();
-  return { ownerTags: tags, cloud: run.cloud, vpcId: settings.vpcId, now, timings, save };
+  const asOf = (): number => run.readsAsOf;
+  return { ownerTags: tags, cloud: run.cloud, vpcId: settings.vpcId, now, asOf, timings, save };
 }

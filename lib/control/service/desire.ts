@@ -1,6 +1,8 @@
 /** Works out what the Service asks for now, and which stack is to get it. */
+
 import type { Proposal } from '../../lifecycle/destination.js';
 import { destinationOf, exposureBy, proposalFor } from '../../lifecycle/destination.js';
+import { lastWriteAt } from '../../lifecycle/freshness.js';
 import { forbiddenWrites } from '../../lifecycle/permissions.js';
 import { stackIn } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';
@@ -9,9 +11,11 @@ import { type Destination, transition } from '../../lifecycle/transitions.js';
 import { FINALIZER } from '../../messages/names.js';
 import { PROTECTION } from '../../model/attributes.js';
 import { buildSpec } from '../../model/build-spec.js';
+import { deferChanges } from '../../model/deferred-changes.js';
 import type { Blueprint, Problem } from '../../model/spec.js';
 import { beginAdoption } from '../adoption/begin.js';
 import { claimPorts } from '../shared-nlb/ports.js';
+import { sharedNlbOf } from '../shared-nlb/read.js';
 import { blueprintFor, type Lookups } from './blueprint.js';
 import { type Context, fail, wait } from './context.js';
 import { acquireSlot } from './rate-limit.js';
@@ -24,7 +28,10 @@ export interface Desire {
 }
 
 export async function desire(context: Context, report: RunReport): Promise<Desire> {
-  if (!context.may.decide) return { protection: protectionOnLeaving(context) };
+  if (!context.may.decide) {
+    if (context.may.narrow) narrowInDoubt(context);
+    return { protection: protectionOnLeaving(context) };
+  }
   const hasBudget = (): Promise<boolean> => acquireSlot(context, report, 'create');
   const free = await beginAdoption(context, report);
   const { blueprint, protection } = free ? await takeBlueprint(context, report, hasBudget) : {};
@@ -39,6 +46,17 @@ export async function desire(context: Context, report: RunReport): Promise<Desir
   return { change: starts ? { blueprint, destination } : undefined, protection };
 }
 
+/** A Service in doubt is not built, but what it no longer admits can be told without AWS. */
+function narrowInDoubt({ state, service, settings, policies }: Situation): void {
+  const existing = stackIn(state, 'serving')?.blueprint;
+  const deferred = state.adoption && !policies.confirmAdoption ? state.adoption.heldBack : [];
+  if (!existing || !deferred) return;
+  const sharedNlb = existing.spec.host ? sharedNlbOf(existing) : undefined;
+  const options = { profile: existing.spec.row, settings, existing, sharedNlb };
+  const { value } = buildSpec(service, options);
+  if (value) transition(state, { on: 'narrowed', to: deferChanges(value, deferred, service).spec });
+}
+
 /** Puts on record what was learnt on the way to the blueprint, and claims a shared NLB's ports for it. */
 export async function takeBlueprint(
   context: Context,
@@ -46,13 +64,18 @@ export async function takeBlueprint(
   hasBudget: Lookups['hasBudget'],
 ): Promise<{ blueprint?: Blueprint; protection?: string }> {
   const { run, state } = context;
-  const { spec, blueprint, placementWarnings, ...wanted } = await blueprintFor(context, {
-    cloud: run.cloud,
-    reread: run.audit || run.record.failingSince !== undefined,
-    failing: run.failingFor > run.timings.patience,
-    tooManyServices: run.cluster?.tooManyServices,
-    hasBudget,
-  });
+  const { spec, blueprint, placementWarnings, ...wanted } = await run.resumably(
+    'blueprint',
+    lastWriteAt(state),
+    () =>
+      blueprintFor(context, {
+        cloud: run.cloud,
+        reread: run.audit || run.record.failingSince !== undefined,
+        failing: run.failingFor > run.timings.patience,
+        tooManyServices: run.cluster?.tooManyServices,
+        hasBudget,
+      }),
+  );
   report.errors.push(...wanted.errors);
   report.warnings.push(...wanted.warnings);
   if (wanted.retry) run.retryLater();
@@ -60,6 +83,8 @@ export async function takeBlueprint(
   if (serving && wanted.observed) serving.view = wanted.observed;
   if (state.adoption && wanted.deferred) state.adoption.heldBack = wanted.deferred;
   state.placementWarnings = placementWarnings ?? state.placementWarnings;
+
+  if (spec && context.may.narrow) transition(state, { on: 'narrowed', to: spec });
 
   const protection = spec && (spec.attributes[PROTECTION] ?? '');
   try {

@@ -1,4 +1,5 @@
 /** Plans each stack, and takes the steps that the gate lets through. */
+
 import { tagsDisagree } from '../../aws/refusal.js';
 import {
   type Comparison,
@@ -17,6 +18,7 @@ import { isLive, isRemoving, isServing, takesEdits } from '../../lifecycle/phase
 import type { RunReport } from '../../lifecycle/report.js';
 import { mayRepair } from '../../lifecycle/situation.js';
 import type { Notice } from '../../lifecycle/transitions.js';
+import { joinAccess, withoutFormerClients } from '../../model/access.js';
 import { sortedSet, without } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import { describeStep, someOf } from '../../plan/describe.js';
@@ -54,6 +56,12 @@ export async function execute(
       unadmittedPorts: unadmittedPorts(desired, targets),
     });
     if (matches && narrowAccess(context, stack, desired, targets, claim)) settled.add(stack);
+    const { blueprint, held, formerClients } = stack;
+    // Rules for the present blueprint stand in for a wider one that also carried the health check.
+    if (formerClients && targets.selection && covers(claim, targets.access)) {
+      const narrower = withoutFormerClients(blueprint, held, formerClients, claim.granted);
+      stack.held = joinAccess(narrower, targets.access);
+    }
     if (isServing(stack)) reportTargets(context, report, targets);
     if (!stack.inferred && !covers(claim, targets.access)) wait(context, report, 'claimPending');
   }
@@ -89,7 +97,8 @@ async function converge(
 ): Promise<boolean> {
   const { run, state, timings, now } = context;
   const plan = planStack(desired, stack.view, stack.resources);
-  const gated = await withinRateLimit(context, report, stack, gate(context, stack, plan, facts));
+  const allowed = gate(context, stack, plan, facts);
+  const gated = await withinRateLimit(context, report, stack, allowed, plan.narrowing);
   const { held } = gated;
   if (plan.steps.length > 0 || plan.waitsForAws) for (const hold of held) report.holds.add(hold);
   if (held.includes('observeOnly')) {
@@ -134,6 +143,7 @@ function narrowAccess(
     for (const [, until] of deadlines) context.run.requeueAt(until);
     kept = deadlines.map(([rule]) => rule);
   }
+  stack.formerClients = undefined;
   stack.held = { ...access, grants: sortedSet([...access.grants, ...kept]) };
   return granted;
 }

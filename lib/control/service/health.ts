@@ -1,147 +1,120 @@
-/** What waits for healthy targets: readiness gates, a listener's move to a standby group, and the switch to a replacement. */
-import { hasInstanceInService } from '../../aws/classic/read.js';
-import { readTargetHealth, type TargetHealth } from '../../aws/elb-reads.js';
-import { editedStacks, hasClients, stackIn } from '../../lifecycle/phases.js';
-import type { RunReport } from '../../lifecycle/report.js';
-import { ownerOf } from '../../lifecycle/situation.js';
-import { transition } from '../../lifecycle/transitions.js';
-import { hashOf } from '../../messages/hash.js';
-import { balancerOf, isActive, registeredTargets } from '../../model/balancer.js';
-import { NOT_HEALTHY } from '../../model/conditions.js';
-import { type ObservedTargetGroup, sortedSet, targetKey, without } from '../../model/observed.js';
-import type { Stack } from '../../model/records.js';
-import type { WantedTarget } from '../../model/targets.js';
-import { targetGroupFor } from '../../plan/listeners.js';
-import { type Context, wait } from './context.js';
-import type { TargetsOf } from './targets.js';
+/** Reads health for whatever waits for it: gates, a move to a standby group, a replacement, a port that does not serve. */
 
-type Verdict = WantedTarget & Partial<Omit<TargetHealth, 'target'>>;
+import { errorCode, errorKind } from '../../aws/errors.js';
+import { readHealth } from '../../aws/health.js';
+import type { RunReport } from '../../lifecycle/report.js';
+import type { PortVerdict } from '../../lifecycle/serving.js';
+import {
+  judgePorts,
+  NO_LOAD_BALANCER,
+  servingOf,
+  stackWithClients,
+} from '../../lifecycle/serving.js';
+import { hashOf } from '../../messages/hash.js';
+import { isActive } from '../../model/balancer.js';
+import { NOT_HEALTHY } from '../../model/conditions.js';
+import { noteHealth } from '../../model/observed.js';
+import type { Stack } from '../../model/records.js';
+import type { Claimed } from './claim.js';
+import type { Context } from './context.js';
+import { fail, wait } from './context.js';
+import type { HealthRead, HealthWait } from './health-waits.js';
+import { healthWaits } from './health-waits.js';
 
 export async function checkHealth(
   context: Context,
   report: RunReport,
-  targetsOf: TargetsOf,
+  claimed: Claimed,
   settled: Set<Stack>,
 ): Promise<void> {
-  const { state, settings } = context;
-  // While two load balancers have clients, a pod must be healthy behind both.
-  const fronting = state.stacks.filter(hasClients);
-  const gated = sortedSet(
-    fronting
-      .flatMap(({ blueprint }) => [...(targetsOf(blueprint).selection?.byPort.values() ?? [])])
-      .flatMap((targets) => targets.flatMap(({ waitingPod }) => waitingPod ?? [])),
-  );
-  const healthy = [...new Set(state.reply?.healthyPods?.filter((pod) => gated.includes(pod)))];
-  const undecided = without(gated, healthy);
-  report.healthyPods = healthy;
-  const incoming = stackIn(state, 'incoming');
-  const successor = incoming && settled.has(incoming) && isActive(incoming) ? incoming : undefined;
-  const gatesWait = undecided.length > 0 && fronting.every(isActive);
-  if (!gatesWait) state.gateProblem = undefined;
-  const warming = editedStacks(state).filter((stack) => standbyGroups(stack).length > 0);
-  if (!gatesWait && !successor && warming.length === 0) {
-    Object.assign(state, { healthCheckAt: undefined, healthWait: undefined });
-    return;
-  }
-  const awaited = [...undecided, successor?.life, ...warming.map(({ life }) => life)];
-  if (!scheduleCheck(context, report, awaited)) return;
-
-  if (gatesWait)
-    report.healthyPods = without(gated, await checkPods(context, fronting, targetsOf, undecided));
-  if (successor && (await isHealthy(context, successor, targetsOf))) {
-    const { dnsWaitMinutes } = settings;
-    const event = { on: 'replacementHealthy', stack: successor, dnsWaitMinutes } as const;
-    report.events.push(...transition(state, event));
-  }
-  for (const stack of warming) await noteWarmed(context, stack);
+  const { state } = context;
+  const waits = healthWaits(context, report, claimed.targetsOf, settled);
+  const judge = (): PortVerdict[] => verdictsOf(context, report, claimed);
+  const due = isWaitDue(context, report, waits) ? waits : [];
+  const awaited = due.flatMap(({ reads }) => reads);
+  const unserved = servingReadsDue(context, judge());
+  const read = await readAll(context, report, [...awaited, ...unserved], awaited.length > 0);
+  if (read) for (const each of due) each.conclude();
+  // A replacement may just have taken over.
+  const stack = stackWithClients(state);
+  const verdicts = judge();
+  scheduleServingCheck(context, verdicts, unserved.length > 0);
+  if (!stack && !context.may.trustLedger) return;
+  report.serving = stack && isActive(stack) ? servingOf(verdicts) : NO_LOAD_BALANCER;
 }
 
-/** True if a check is due now. A wait that drags on is reported, and checked less often. */
-function scheduleCheck(context: Context, report: RunReport, awaited: unknown[]): boolean {
+function verdictsOf(context: Context, report: RunReport, claimed: Claimed): PortVerdict[] {
+  const stack = stackWithClients(context.state);
+  if (!stack) return [];
+  const rejection = report.warnings.find(({ reason }) => reason === 'TargetRejected');
+  const targets = claimed.targetsOf(stack.blueprint);
+  return judgePorts(context, stack, { targets, claim: claimed.claim, rejection });
+}
+
+/** False if it could not. `needed`: work waits for the answer, so a failure is an error. */
+async function readAll(
+  context: Context,
+  report: RunReport,
+  reads: HealthRead[],
+  needed: boolean,
+): Promise<boolean> {
+  const { run } = context;
+  const sets = new Map(reads.map(({ stack, set }) => [set, stack]));
+  if (sets.size === 0) return true;
+  try {
+    await run.resumably('health', 0, async () => {
+      for (const [set, { view }] of sets) noteHealth(set, await readHealth(run.cloud, view, set));
+    });
+    return true;
+  } catch (error) {
+    if (needed || errorKind(error) === 'outOfTime')
+      fail(context, report.errors, error, "read the targets' health");
+    else run.scope.log('info', "Could not read the targets' health", { code: errorCode(error) });
+    return false;
+  }
+}
+
+const hasCome = ({ now, timings, record }: Context, at = Number.POSITIVE_INFINITY): boolean =>
+  at <= now() + timings.scaled(500) || record.journals?.health !== undefined;
+
+/** A wait that drags on is reported, and checked less often. */
+function isWaitDue(context: Context, report: RunReport, waits: HealthWait[]): boolean {
   const { state, timings, now } = context;
-  const on = hashOf(awaited);
+  if (waits.length === 0) {
+    Object.assign(state, { healthCheckAt: undefined, healthWait: undefined });
+    return false;
+  }
+  const on = hashOf(waits.map(({ about }) => about));
   if (state.healthWait?.on !== on) state.healthWait = { on, since: now() };
   const dragging = state.healthWait.since + timings.healthPatience <= now();
   if (dragging) report.warnings.push(NOT_HEALTHY);
-  const due = (state.healthCheckAt ?? Number.POSITIVE_INFINITY) <= now() + timings.scaled(500);
+  const due = hasCome(context, state.healthCheckAt);
   const next = now() + (dragging ? timings.waitPoll : timings.healthPoll);
   state.healthCheckAt = due ? next : Math.min(state.healthCheckAt ?? next, next);
   wait(context, report, 'targetHealth', state.healthCheckAt);
   return due;
 }
 
-/** Returns those of `pods` that are not healthy yet. */
-async function checkPods(
-  context: Context,
-  stacks: Stack[],
-  targetsOf: TargetsOf,
-  pods: string[],
-): Promise<string[]> {
-  const wanted = new Set<string | undefined>(pods);
-  const failing: Verdict[] = [];
-  for (const stack of stacks) {
-    const verdicts = await readHealth(context, stack, targetsOf, (t) => wanted.has(t.waitingPod));
-    failing.push(...verdicts.flat().filter(({ state }) => state !== 'healthy'));
-  }
-  const unused = failing.find(({ state }) => state === 'unused');
-  context.state.gateProblem =
-    unused &&
-    `Pod ${unused.id} cannot become healthy, so its readiness gate stays shut: ${unused.description}. If its zone is not enabled, give the load balancer a subnet there.`;
-  return failing.flatMap(({ waitingPod }) => waitingPod ?? []);
+function servingReadsDue(context: Context, verdicts: PortVerdict[]): HealthRead[] {
+  const stack = stackWithClients(context.state);
+  if (!stack || !isActive(stack) || !hasCome(context, context.state.servingCheck?.at)) return [];
+  return verdicts.flatMap(({ toRead }) => (toRead ? { stack, set: toRead } : []));
 }
 
-/** Each listener's wanted targets with their state. Listeners that `matters` passes over are not read. */
-async function readHealth(
-  context: Context,
-  { blueprint, life, view }: Stack,
-  targetsOf: TargetsOf,
-  matters: (target: WantedTarget) => boolean,
-): Promise<Verdict[][]> {
-  const { spec } = blueprint;
-  const verdicts: Verdict[][] = [];
-  for (const listener of spec.listeners) {
-    const wanted = targetsOf(blueprint).selection?.byPort.get(listener.port)?.filter(matters) ?? [];
-    if (wanted.length === 0) continue;
-    const { group } = targetGroupFor({ owner: ownerOf(context, life), spec }, view, listener);
-    const health = group ? await readTargetHealth(context.run.cloud, group) : [];
-    const byKey = new Map(health.map(({ target, ...state }) => [targetKey(target), state]));
-    verdicts.push(wanted.map((target) => ({ ...target, ...byKey.get(targetKey(target)) })));
-  }
-  return verdicts;
-}
-
-/** A standby is warm with as many healthy targets as the group that it relieves, or with all of its own. */
-async function noteWarmed({ run }: Context, stack: Stack): Promise<void> {
-  const { listeners, targetGroups } = stack.view;
-  const healthyIn = async (group?: ObservedTargetGroup): Promise<number> => {
-    const health = group ? await readTargetHealth(run.cloud, group) : [];
-    return health.filter(({ state }) => state === 'healthy').length;
-  };
-  for (const standby of standbyGroups(stack)) {
-    const arn = listeners.find(({ standbyArn }) => standbyArn === standby.arn)?.targetGroupArn;
-    const healthy = await healthyIn(standby);
-    const relieved = await healthyIn(targetGroups.find((group) => group.arn === arn));
-    if (healthy < Math.min(relieved, standby.targets.length)) continue;
-    stack.warmed = [...(stack.warmed ?? []), standby.name];
-    run.requeueIn(0);
-  }
-}
-
-/** Target groups that a listener checks, and that have yet to prove healthy. */
-function standbyGroups({ view, warmed = [] }: Stack): ObservedTargetGroup[] {
-  return view.targetGroups.filter(
-    ({ arn, name }) =>
-      !warmed.includes(name) && view.listeners.some(({ standbyArn }) => standbyArn === arn),
-  );
-}
-
-/** Every port that should have targets has a healthy one. */
-async function isHealthy(context: Context, stack: Stack, targetsOf: TargetsOf): Promise<boolean> {
-  const balancer = balancerOf(stack);
-  if (balancer?.kind === 'classic') {
-    const empty = registeredTargets(stack.view).length === 0;
-    return empty || hasInstanceInService(context.run.cloud, balancer.name);
-  }
-  const listeners = await readHealth(context, stack, targetsOf, () => true);
-  return listeners.every((targets) => targets.some((each) => each.state === 'healthy'));
+/** New targets are read once they have had time to turn healthy, and failing ones with backoff. */
+function scheduleServingCheck(context: Context, verdicts: PortVerdict[], justRead: boolean): void {
+  const { run, state, timings, now } = context;
+  const targets = verdicts.flatMap(({ toRead }) => toRead?.targets ?? []);
+  const earlier = state.servingCheck;
+  state.servingCheck = undefined;
+  if (targets.length === 0) return;
+  const unread = targets.some(({ health }) => !health);
+  const since = earlier?.since ?? (justRead || !unread ? now() : undefined);
+  const backoff =
+    since === undefined ? timings.firstHealthRead : timings.provisioningPoll + now() - since;
+  const next = now() + Math.min(backoff, unread ? timings.firstHealthRead : timings.longestRetry);
+  const at = justRead ? next : Math.min(earlier?.at ?? next, next);
+  state.servingCheck = { at, since };
+  // While the load balancer is provisioning, the poll of its state comes back to this.
+  if (at > now()) run.requeueAt(at);
 }

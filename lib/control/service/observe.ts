@@ -1,10 +1,13 @@
 /** Reads stacks from AWS where that is due, and never so soon after a write that AWS could hide it. */
+
 import { readLoadBalancer } from '../../aws/elb-reads.js';
+import type { Observation } from '../../aws/observe.js';
 import { observeStack } from '../../aws/observe.js';
 import { nameTaken } from '../../aws/refusal.js';
 import type { Comparison } from '../../lifecycle/desired.js';
 import {
   hasOpenIntent,
+  lastWriteAt,
   markRead,
   markStale,
   readableAt,
@@ -13,6 +16,8 @@ import {
 import { isManaged, isProvisioning, isRemoving } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';
 import { isRepairPaused } from '../../lifecycle/situation.js';
+import type { TargetSet } from '../../model/observed.js';
+import { listeningPorts, noteHealth, targetSetOn } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import { type Context, fail, observerFor, wait } from './context.js';
 
@@ -23,49 +28,89 @@ export interface Reads {
 }
 
 export async function observe(context: Context, report: RunReport): Promise<Reads> {
-  const { run, state, timings, now } = context;
-  const reads: Reads = { comparisons: new Map(), auditWaits: false };
-  for (const stack of state.stacks.filter(isManaged)) {
-    await pollProvisioning(context, stack);
-    const reason = reasonToRead(context, stack, run.audit);
-    if (!reason) continue;
-    const auditing = reason === 'audit';
-    if (readableAt(stack, timings) > now()) {
-      wait(context, report, auditing ? 'auditPending' : 'staleView', readableAt(stack, timings));
-      reads.auditWaits ||= auditing;
-      continue;
-    }
-    try {
-      reads.comparisons.set(stack, await readStack(context, report, stack, auditing));
-    } catch (error) {
+  const { run, state, now } = context;
+  const due = await stacksToRead(context, report);
+  const reads: Reads = { comparisons: new Map(), auditWaits: report.holds.has('auditPending') };
+  if (due.size === 0) return reads;
+
+  const stacks = [...due.keys()];
+  const results = await run.resumably('stacks', lastWriteAt({ stacks }), () =>
+    Promise.allSettled(stacks.map((stack) => lookAt(context, stack))),
+  );
+  if (run.outcome.journals?.stacks) {
+    wait(context, report, 'reading', now());
+    // An edit goes ahead and has the reading start again, unless the audit has been put off before.
+    if (state.auditWaits) report.holds.add('auditPending');
+    return { ...reads, auditWaits: report.holds.has('auditPending') };
+  }
+  for (const [index, stack] of stacks.entries()) {
+    const result = results[index];
+    const auditing = due.get(stack) === 'audit';
+    if (result?.status === 'fulfilled')
+      reads.comparisons.set(stack, noteRead(context, report, stack, result.value, auditing));
+    else {
       if (auditing) report.holds.add('auditFailed');
-      fail(context, report.errors, error, 'read the load balancer');
+      fail(context, report.errors, result?.reason, 'read the load balancer');
     }
   }
   return reads;
 }
 
-export async function readStack(
+async function stacksToRead(
+  context: Context,
+  report: RunReport,
+): Promise<Map<Stack, 'audit' | 'stale'>> {
+  const { run, state, timings, now } = context;
+  const due = new Map<Stack, 'audit' | 'stale'>();
+  for (const stack of state.stacks.filter(isManaged)) {
+    await pollProvisioning(context, stack);
+    const reason = reasonToRead(context, stack, run.audit);
+    if (!reason) continue;
+    const from = readableAt(stack, timings);
+    if (from <= now()) due.set(stack, reason);
+    else wait(context, report, reason === 'audit' ? 'auditPending' : 'staleView', from);
+  }
+  return due;
+}
+
+export function lookAt(context: Context, stack: Stack): Promise<Observation> {
+  return observeStack(observerFor(context, stack.life), stack, stack.blueprint.spec.host);
+}
+
+export function noteRead(
   context: Context,
   report: RunReport,
   stack: Stack,
+  { view, resources, foreign, disowned }: Observation,
   auditing: boolean,
-): Promise<Comparison | undefined> {
-  const sharedArn = stack.blueprint.spec.host;
-  const found = await observeStack(observerFor(context, stack.life), stack, sharedArn);
-  const { view, resources, foreign, disowned } = found;
+): Comparison | undefined {
   const paused = isRepairPaused(context, stack);
   // Drift is told only from a picture that was believed to be right.
   const afterFailure = paused && stack.unsure === true && !stack.drifted;
   const comparable = (auditing && !stack.unsure) || afterFailure;
   const comparison = comparable ? { expected: stack.view, found: view, afterFailure } : undefined;
   // While repair is paused, changes go on being planned against what Fairlead last wrote.
-  if (paused && !stack.unsure && !hasOpenIntent(stack)) return comparison;
+  if (paused && !stack.unsure && !hasOpenIntent(stack)) {
+    for (const port of listeningPorts(stack.view)) {
+      const set = targetSetOn(stack.view, port);
+      if (set) noteFound(set, targetSetOn(view, port));
+    }
+    return comparison;
+  }
   Object.assign(stack, { view, resources, polledAt: context.now() });
   markRead(stack, context.now(), disowned);
-  if (foreign[0] && !isRemoving(stack) && !sharedArn)
+  if (foreign[0] && !isRemoving(stack) && !stack.blueprint.spec.host)
     fail(context, report.errors, nameTaken(foreign[0]), 'create it');
   return comparison;
+}
+
+/** Health is no setting, so it is kept current while repair is paused. What is gone is not healthy. */
+function noteFound(set: TargetSet, found: TargetSet | undefined): void {
+  const gone = set.targets.map((target) => ({ ...target, health: 'unavailable' }));
+  const trouble = found?.targets.length
+    ? found.trouble
+    : 'They, or the listener, were removed by hand';
+  noteHealth(set, { targets: [...gone, ...(found?.targets ?? [])], trouble });
 }
 
 async function pollProvisioning({ run, timings, now }: Context, stack: Stack): Promise<void> {

@@ -3,17 +3,28 @@
  * throttles some. From then on each call of that bucket books a slot, at just under the refill
  * rate, until the queue has been empty for a minute. A change of pods never waits.
  */
+
 import { KEEP } from '../../ledger/ledger.js';
 import { changesTargets, type Gated } from '../../lifecycle/gate.js';
 import { isRemoving } from '../../lifecycle/phases.js';
-import type { Bucket, RunReport } from '../../lifecycle/report.js';
+import type { Bucket, Hold, RunReport } from '../../lifecycle/report.js';
 import { PROGRESS } from '../../model/conditions.js';
-import type { ServiceState, Stack } from '../../model/records.js';
+import type { Slot, Stack } from '../../model/records.js';
 import type { Step } from '../../plan/steps.js';
 import { type Context, wait } from './context.js';
 
-/** Milliseconds a call. ELB refills 0.2 creates, 3 other writes and 4 registrations a second. */
-const SPACING: Record<Bucket, number> = { create: 5050, writes: 350, targets: 280 };
+/**
+ * Milliseconds a call. ELB refills 0.2 creates, 3 other writes and 4 registrations a second, and 10
+ * calls of any kind. Of those ten, Services in doubt get 2.5, 1 and 4.5, and are always paced.
+ */
+const SPACING: Record<Bucket, number> = {
+  create: 5050,
+  writes: 350,
+  targets: 280,
+  readEdited: 400,
+  readChanged: 1000,
+  readRest: 220,
+};
 
 /** How many calls may bunch up. The smallest of ELB's bursts is ten. */
 const SLACK_CALLS = 8;
@@ -22,8 +33,6 @@ const SLACK_CALLS = 8;
 const LONGEST_WAIT_MS = 14 * 60_000;
 
 const ON_EC2: Step['do'][] = ['createFrontend', 'authorize', 'revoke', 'retireGroup'];
-
-type Slot = NonNullable<ServiceState['turn']>;
 
 /** `next` is given the time at which the bucket has room again, and returns a later one to book it. */
 async function book(
@@ -48,7 +57,7 @@ async function bookSlot(
   const { now, timings } = context;
   let slot: Slot | undefined;
   await book(context, bucket, (freeAt) => {
-    const paced = freeAt + timings.patience >= now();
+    const paced = bucket.startsWith('read') || freeAt + timings.patience >= now();
     slot = paced ? { lane: bucket, at: Math.max(now(), freeAt) } : undefined;
     return slot && slot.at + timings.scaled(SPACING[bucket] * calls);
   });
@@ -76,6 +85,38 @@ async function renewSlot(
   return kept ? { ...slot, at: now() } : undefined;
 }
 
+/** The slot that the Service has, or a new one. Only a booked slot is kept: pacing may begin later. */
+async function slotFor(
+  context: Context,
+  bucket: Bucket,
+  calls: number,
+  held: Slot | undefined,
+): Promise<Slot | undefined> {
+  const kept = held?.lane === bucket ? await renewSlot(context, bucket, calls, held) : undefined;
+  return kept ?? bookSlot(context, bucket, calls);
+}
+
+function hasCome(context: Context, report: RunReport, slot: Slot | undefined, hold: Hold): boolean {
+  const { timings, now } = context;
+  if (!slot || slot.at <= now() + timings.scaled(500)) return true;
+  wait(context, report, hold, Math.min(slot.at, now() + LONGEST_WAIT_MS));
+  return false;
+}
+
+/** As `acquireSlot`, for being read back from AWS. The Service's targets go on meanwhile. */
+export async function acquireReadSlot(
+  context: Context,
+  report: RunReport,
+  bucket: Bucket,
+  calls: number,
+): Promise<boolean> {
+  const { state } = context;
+  const slot = await slotFor(context, bucket, calls, state.readTurn);
+  const come = hasCome(context, report, slot, 'resync');
+  state.readTurn = come ? undefined : slot;
+  return come;
+}
+
 /** True if this run may make `calls` now. If not, it has a slot and will be run again then. */
 export async function acquireSlot(
   context: Context,
@@ -83,13 +124,10 @@ export async function acquireSlot(
   bucket: Bucket,
   calls = 1,
 ): Promise<boolean> {
-  const { state, timings, now } = context;
+  const { state } = context;
   report.bucket = bucket;
-  if (state.turn?.lane === bucket) state.turn = await renewSlot(context, bucket, calls, state.turn);
-  // Only a booked slot is kept: pacing may have begun by the time that the call is made.
-  if (state.turn?.lane !== bucket) state.turn = await bookSlot(context, bucket, calls);
-  if (!state.turn || state.turn.at <= now() + timings.scaled(500)) return true;
-  wait(context, report, 'rateLimit', Math.min(state.turn.at, now() + LONGEST_WAIT_MS));
+  state.turn = await slotFor(context, bucket, calls, state.turn);
+  if (hasCome(context, report, state.turn, 'rateLimit')) return true;
   if (bucket === 'create') {
     const message =
       "Waiting for a slot: AWS limits how fast an account's load balancers are created.";
@@ -108,19 +146,20 @@ function costOf(steps: Step[], pods: boolean): [Bucket, number] | undefined {
   return ['targets', lists.filter(({ length }) => length > 0).length];
 }
 
-/** Lets all the steps through, or only a change of pods. */
+/** Lets all the steps through, or only a change of pods and those that narrow access. */
 export async function withinRateLimit(
   context: Context,
   report: RunReport,
   { blueprint, view }: Stack,
   gated: Gated,
+  narrowing: Step[] = [],
 ): Promise<Gated> {
   const pods = blueprint.spec.targetType === 'ip';
   const cost = costOf(gated.run, pods);
   if (!cost || (await acquireSlot(context, report, ...cost))) return gated;
-  const run = gated.run
-    .filter(changesTargets)
-    .filter(({ name }) => pods && view.targetGroups.some((group) => group.name === name));
+  const movesPods = (step: Step): boolean =>
+    pods && changesTargets(step) && view.targetGroups.some(({ name }) => name === step.name);
+  const run = gated.run.filter((step) => movesPods(step) || narrowing.includes(step));
   return { run, held: [...gated.held, 'rateLimit'] };
 }
 

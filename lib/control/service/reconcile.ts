@@ -1,11 +1,14 @@
 /** One reconcile of one Service, as its list of stages. */
+
+import { stackIn } from '../../lifecycle/phases.js';
 import { emptyReport, type RunReport } from '../../lifecycle/report.js';
+import type { Stack } from '../../model/records.js';
 import { holdsAnything, type ServiceRecord, type ServiceState } from '../../model/records.js';
 import { resumeAdoption } from '../adoption/finish.js';
 import type { Run } from '../runtime/run.js';
 import { claim } from './claim.js';
 import { type Context, contextOf, fail } from './context.js';
-import { desire } from './desire.js';
+import { type Desire, desire } from './desire.js';
 import { execute } from './execute.js';
 import { checkHealth } from './health.js';
 import { observe } from './observe.js';
@@ -17,8 +20,14 @@ import { advance, checkSite, noteRetention } from './transition.js';
 export async function reconcileService(run: Run<ServiceRecord>): Promise<void> {
   const { service, gone } = run.record;
   if (service) {
-    const context = contextOf(run, service);
     const report = emptyReport();
+    const doubted = contextOf(run, service);
+    await recover(doubted, report).catch((error) => {
+      report.holds.add('resync');
+      fail(doubted, report.errors, error, 'read the load balancer back from AWS');
+    });
+    // Recovery may have ended the doubt, and so changed what the run may do.
+    const context = contextOf(run, service);
     await runStages(context, report).catch((error) =>
       fail(context, report.errors, error, 'reconcile the Service'),
     );
@@ -31,19 +40,26 @@ async function runStages(context: Context, report: RunReport): Promise<void> {
   if (!checkSite(context, report)) return;
   const recorded = intentOf(context.state);
 
-  const recovered = await recover(context, report);
   noteRetention(context);
   if (!(await resumeAdoption(context, report))) return;
   advance(context, report);
   const observed = await observe(context, report);
   const desired = await desire(context, report);
-  const claimed = await claim(context, report, desired, recovered);
+  const claimed = await claim(context, report, desired);
   // What AWS is about to be made into goes on record first: a crash must not fall back behind it.
   if (intentOf(context.state) !== recorded) await context.run.save();
   const settled = await execute(context, report, observed, desired, claimed);
   await release(context, report, claimed, settled);
-  await checkHealth(context, report, claimed.targetsOf, settled);
+  report.matches = matchesService(context, desired, settled);
   await checkRetiring(context, report);
+  await checkHealth(context, report, claimed, settled);
+}
+
+/** The serving stack has the blueprint that the Service asks for, and every step to it was taken. */
+function matchesService({ run, state }: Context, { change }: Desire, settled: Set<Stack>): boolean {
+  const stack = stackIn(state, 'serving');
+  const built = stack !== undefined && settled.has(stack) && stack.blueprint === change?.blueprint;
+  return built && !run.interrupted;
 }
 
 function intentOf({ stacks }: ServiceState): string {

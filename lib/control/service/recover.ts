@@ -1,90 +1,90 @@
-/** A Service's part of a resync: it puts what bears its tags back on record, and claims for it. */
-import type { RunReport } from '../../lifecycle/report.js';
-import { transition } from '../../lifecycle/transitions.js';
-import { canonicalJson } from '../../messages/hash.js';
-import { LBC_FINALIZER, PROVIDER_FINALIZER } from '../../messages/names.js';
-import { joinAccess } from '../../model/access.js';
-import { inferAccess } from '../../model/infer.js';
-import type { Adoption, Stack, TaggedResource } from '../../model/records.js';
-import { TAG } from '../../model/tags.js';
-import type { PlacedRule } from '../../plan/target-rules.js';
-import { adoptionOf } from '../adoption/begin.js';
-import { rebuildStack } from '../resync/rebuild.js';
-import { type Claim, syncClaim } from '../security-groups/claim.js';
+/** A Service that is in doubt is read back from AWS: what bears its tags goes on record, and it claims for it. */
+
+import { findTaggedResources } from '../../aws/tagged.js';
+import { lastWriteAt } from '../../lifecycle/freshness.js';
+import type { Bucket, RunReport } from '../../lifecycle/report.js';
+import { isEditWaiting } from '../../lifecycle/situation.js';
+import { isUnread } from '../../lifecycle/trust.js';
+import { without } from '../../model/observed.js';
+import type { Resource, ServiceState } from '../../model/records.js';
+import { ownerTags, TAG } from '../../model/tags.js';
+import { backendIdsOf, rebuildStacks } from '../resync/rebuild.js';
+import { NEW_SHARED } from '../runtime/scope.js';
+import { syncClaim } from '../security-groups/claim.js';
 import type { Context } from './context.js';
+import { wait } from './context.js';
+import { acquireReadSlot } from './rate-limit.js';
 
-/** What an edit of the Service would have changed. Targets come and go, so they prove nothing. */
-function shapeOf({
-  view: { loadBalancer, classic, frontend, listeners, targetGroups },
-}: Stack): string {
-  return canonicalJson([
-    loadBalancer?.arn,
-    classic?.listeners.map(({ otherPolicies: _, ...listener }) => canonicalJson(listener)).sort(),
-    classic?.healthCheck,
-    loadBalancer?.securityGroups.toSorted(),
-    loadBalancer?.subnets.map(({ subnetId }) => subnetId).sort(),
-    frontend?.rules.map(canonicalJson).sort(),
-    listeners
-      .map(({ port, tls, targetGroupArn }) => canonicalJson([port, tls, targetGroupArn]))
-      .sort(),
-    targetGroups.map(({ arn, healthCheck }) => canonicalJson([arn, healthCheck])).sort(),
-  ]);
-}
+/** ELB calls that reading a load balancer takes, besides those for its target groups. */
+const CALLS_PER_BALANCER = 4;
 
-/** Returns the claim, if it made one. */
-export async function recover(context: Context, report: RunReport): Promise<Claim | undefined> {
-  const { run, state, record } = context;
+export async function recover(context: Context, report: RunReport): Promise<void> {
+  const { run, state, record, may } = context;
   state.stacks = state.stacks.filter(({ takenBy }) => !takenBy?.done);
-  if (!record.found || state.recovered === record.found.resync) return undefined;
-  const { resources = [], rules = [] } = (await run.scope.ledger.get('shared'))?.found ?? {};
-  await rebuildStacks(context, record.found.resources, backendIdsOf(resources), rules);
-  const claim = await syncClaim(context, report);
-  state.recovered = record.found.resync;
-  return claim;
+  if (may.doubt !== 'unread' && may.doubt !== 'suspect') return;
+  if (run.vpcMismatch || !(await isItsTurn(context, report))) return;
+
+  const copy = { ...context, state: structuredClone(state) };
+  await run.resumably('recovery', lastWriteAt(state), () => readBack(copy));
+  const lacking = may.doubt === 'suspect' && unrecorded(state, copy.state);
+  if (lacking) return run.scope.beginResync(`AWS has ${lacking.name}, which the ledger lacks`);
+
+  Object.assign(state, copy.state);
+  // Once a Service is out of doubt only its claim keeps its rules, so that comes first.
+  await syncClaim(context, report);
+  Object.assign(state, { recovered: record.found?.resync, cleared: record.suspectedAt });
+  await run.save();
+  if (state.claimed) await run.scope.askShared(context.service.uid);
 }
 
-export function backendIdsOf(found: TaggedResource[]): string[] {
-  return found.filter(({ tags }) => tags[TAG.role] === 'backend').map(({ id }) => id);
-}
-
-export async function rebuildStacks(
-  context: Context,
-  found: TaggedResource[],
-  backendIds: string[],
-  rules: PlacedRule[] = [],
-): Promise<void> {
-  const { state, service, record } = context;
-  const stacks: Stack[] = [];
-  const tagged = found.map(({ tags }) => Number(tags[TAG.life])).filter(Number.isInteger);
-  const lives = new Set([...state.stacks.map(({ life }) => life), ...tagged]);
-  for (const life of [...lives].sort((a, b) => a - b)) {
-    const known = state.stacks.find((stack) => stack.life === life);
-    // The tags of a stack that is being adopted are being rewritten, so they prove nothing.
-    if (known?.takenBy || known?.adopting) {
-      stacks.push(known);
-      continue;
-    }
-    const stack = await rebuildStack(context, life, { found, backendIds, known });
-    const intact = known && (shapeOf(known) === shapeOf(stack) || !stack.view.loadBalancer);
-    if (intact) Object.assign(stack, { blueprint: known.blueprint, inferred: known.inferred });
-    stack.held = joinAccess(stack.held, inferAccess(stack.view, rules, backendIds));
-    stacks.push(stack);
+async function isItsTurn(context: Context, report: RunReport): Promise<boolean> {
+  const { state, record, may, timings, now } = context;
+  if (record.journals?.recovery) return true;
+  // An owner who keeps forging the sign gets one reading a minute.
+  const rested = may.doubt === 'suspect' ? (state.cleared ?? 0) + timings.waitPoll : 0;
+  const from = Math.max(lastWriteAt(state) + timings.readLag, rested);
+  if (from > now()) {
+    wait(context, report, 'resync', from);
+    return false;
   }
-  const gone = record.gone === true;
-  transition(state, { on: 'rebuilt', stacks, shown: service.hostnames, gone });
-  state.adoption ??= inferAdoption(context);
+  const resources = isUnread(record)
+    ? record.found?.resources
+    : state.stacks.flatMap((s) => s.resources);
+  const groups = resources?.filter(({ kind }) => kind === 'targetGroup').length ?? 0;
+  return acquireReadSlot(context, report, bucketFor(context), CALLS_PER_BALANCER + groups);
 }
 
-function inferAdoption({ state, service, policies }: Context): Adoption | undefined {
-  const adopted = state.stacks.find(({ adopting }) => adopting);
-  const from = adopted?.view.loadBalancer?.tags[TAG.adoptedFrom] as Adoption['from'] | undefined;
-  if (adopted && from) return adoptionOf(from, adopted);
+/** An edit goes first, and then a change of pods, which is what else a cluster reports unasked. */
+function bucketFor({ record, run }: Context): Bucket {
+  if (isEditWaiting(record)) return 'readEdited';
+  return record.receivedAt > (run.cluster?.resync?.confirmedAt ?? 0) ? 'readChanged' : 'readRest';
+}
 
-  // That tag goes when the load balancer is replaced or deleted, and the old finalizer may not have.
-  const last = state.stacks.at(-1);
-  const owed = [LBC_FINALIZER, PROVIDER_FINALIZER].some((old) => service.finalizers.includes(old));
-  if (!last || !owed || !policies.adopt || state.hostnames.length === 0) return undefined;
-  const controller =
-    last.blueprint.spec.row === 'lbc' ? 'aws-load-balancer-controller' : 'cloud-provider-aws';
-  return { ...adoptionOf(controller, last), heldBack: [] };
+async function readBack(context: Context): Promise<void> {
+  const { run, record, service, identity } = context;
+  const shared = (await run.scope.ledger.get('shared')) ?? NEW_SHARED;
+  const rules = isUnread(shared)
+    ? shared.found?.rules
+    : shared.state.rules.filter((r) => r.present);
+  const backendIds = [
+    ...backendIdsOf(shared.found?.resources ?? []),
+    ...shared.state.resources.flatMap(({ id }) => id ?? []),
+  ];
+  const tags = { ...ownerTags(identity), [TAG.serviceUid]: service.uid };
+  const found = isUnread(record) ? record.found?.resources : undefined;
+  await rebuildStacks(
+    context,
+    found ?? (await findTaggedResources(run.cloud, tags)),
+    backendIds,
+    rules,
+  );
+}
+
+/** Proof that the ledger is behind: nothing is created that is not on record first. */
+function unrecorded(recorded: ServiceState, read: ServiceState): Resource | undefined {
+  const resourcesOf = ({ stacks }: ServiceState): Resource[] => stacks.flatMap((s) => s.resources);
+  const keyOf = ({ kind, name }: Resource): string => `${kind} ${name}`;
+  return without(resourcesOf(read), resourcesOf(recorded), keyOf).find(
+    ({ id }) => id && !recorded.retiring.includes(id),
+  );
 }

@@ -1,8 +1,17 @@
 /** The last stage, which runs whatever became of the others: when to come back, and the reply. */
+
 import { clip } from '../../lifecycle/condition.js';
 import { hasOpenIntent, readableAt } from '../../lifecycle/freshness.js';
-import { isManaged, isProvisioning, isWanted, owesEarlierOwner } from '../../lifecycle/phases.js';
+import {
+  isManaged,
+  isProvisioning,
+  isWanted,
+  owesEarlierOwner,
+  stackIn,
+} from '../../lifecycle/phases.js';
+import type { Hold } from '../../lifecycle/report.js';
 import { HOLDS, type RunReport } from '../../lifecycle/report.js';
+import { isEditWaiting } from '../../lifecycle/situation.js';
 import {
   eventsOfReplying,
   inheritedBy,
@@ -12,24 +21,39 @@ import {
 import { type Notice, transition } from '../../lifecycle/transitions.js';
 import { hashOf, sameValue } from '../../messages/hash.js';
 import { FINALIZER } from '../../messages/names.js';
+import { OUTAGES, problemKey } from '../../model/conditions.js';
+import { HEALTH_CHECK_CANNOT_PASS } from '../../model/spec/health-warnings.js';
+import type { Problem } from '../../model/spec.js';
 import { isTamperedWith } from '../concern.js';
 import type { Context } from './context.js';
 import { settleSlot } from './rate-limit.js';
 
+const AUDIT_HOLDS: Hold[] = ['auditPending', 'auditFailed', 'reading', 'resync'];
+const TOLD_OF = ['NoTargets', 'TargetRejected', HEALTH_CHECK_CANNOT_PASS];
 const EVENTS_KEPT = 10;
 const LONGEST_EVENT = 1000;
 
 export async function deliver(context: Context, report: RunReport): Promise<void> {
   const { run, state } = context;
   await settleSlot(context, report);
+  noteWaiting(context, report);
   scheduleNext(context, report);
   const held = [...report.holds];
   if (held.length > 0)
     run.scope.log('info', `Waiting: ${held.map((hold) => HOLDS[hold]).join('; ')}`, { held });
 
-  report.warnings.push(...lastingWarnings(state));
+  report.warnings.push(...lastingWarnings(state), ...outageOf(report));
   for (const event of eventsOfReplying(context)) transition(state, event);
   if (await recordReply(context, report)) await sendReply(context);
+}
+
+/** Keeps the time since which an edit, or a blueprint that the cluster's settings changed, has waited. */
+function noteWaiting({ record, state, now }: Context, report: RunReport): void {
+  // Rules that an edit has given up are revoked with the answer to its claim.
+  if (report.matches && report.claimAnswered !== false) {
+    Object.assign(state, { matched: record.editedAt, waitingSince: undefined });
+  } else if (isEditWaiting({ ...record, state })) state.waitingSince ??= record.editedAt;
+  else if (state.pending || stackIn(state, 'incoming')) state.waitingSince ??= now();
 }
 
 function scheduleNext(context: Context, { holds, claimAnswered }: RunReport): void {
@@ -43,9 +67,10 @@ function scheduleNext(context: Context, { holds, claimAnswered }: RunReport): vo
   }
   // The answer to a claim that has only narrowed wakes nobody.
   const claimPending = claimAnswered === false;
-  if (claimPending && state.stacks.some(owesEarlierOwner)) run.requeueIn(timings.healthPoll);
+  const awaited = state.waitingSince !== undefined || state.stacks.some(owesEarlierOwner);
+  if (claimPending && awaited) run.requeueIn(timings.healthPoll);
   if (claimPending || state.retiring.length > 0) run.requeueIn(timings.waitPoll);
-  const postponed = holds.has('auditPending') || holds.has('auditFailed');
+  const postponed = AUDIT_HOLDS.some((hold) => holds.has(hold));
   const audited = (run.audit || state.auditWaits === true) && !postponed;
   run.scheduleAudit(state.stacks.some(isWanted), audited);
   state.auditWaits = holds.has('auditPending') || undefined;
@@ -54,9 +79,9 @@ function scheduleNext(context: Context, { holds, claimAnswered }: RunReport): vo
 /** False for a Service to which Fairlead has never had anything to say. */
 async function recordReply(context: Context, report: RunReport): Promise<boolean> {
   const { run, state, service, record } = context;
-  const { until, ...shown } = statusOf(context, report, run.interrupted);
+  const { until, ...shown } = statusOf(context, report, run);
   const status = { ...shown, ...inheritedBy(context) };
-  if (until) run.requeueAt(until);
+  if (until && until > run.now() + run.timings.scaled(500)) run.requeueAt(until);
   const news = [...report.events, ...recordProblems(context, report)];
   const before = state.reply;
   const marked = service.finalizers.includes(FINALIZER) || service.leftMarked;
@@ -79,20 +104,35 @@ async function recordReply(context: Context, report: RunReport): Promise<boolean
   return true;
 }
 
-/** Returns an Event for each problem that is new: one when it arises, and none for each retry. */
+/** A cause that has a warning of its own is not told twice. */
+function outageOf({ serving, warnings }: RunReport): Problem[] {
+  const told = warnings.some(({ reason }) => TOLD_OF.includes(reason));
+  return serving && OUTAGES.includes(serving.reason) && !told ? [serving] : [];
+}
+
+/** Returns an Event for each problem that is new: one when it arises, and none as it changes. */
 function recordProblems({ run, state, may }: Context, { errors, warnings }: RunReport): Notice[] {
-  const problems = new Map([...errors, ...warnings].map((p) => [hashOf([p.reason, p.message]), p]));
-  const fresh = [...problems].filter(([hash]) => !state.warned.includes(hash));
+  const problems = new Map<string, Problem[]>();
+  for (const problem of [...errors, ...warnings])
+    problems.set(problemKey(problem), [...(problems.get(problemKey(problem)) ?? []), problem]);
+  // An earlier release kept a hash of the whole message.
+  const wasTold = ({ reason, message }: Problem): boolean =>
+    state.warned.includes(hashOf([reason, message]));
+  const fresh = [...problems].filter(
+    ([key, alike]) => !state.warned.includes(key) && !alike.some(wasTold),
+  );
   // A run that was cut short has not seen everything.
-  const kept = run.interrupted || !may.trustLedger ? state.warned.slice(-50) : [];
+  const kept = run.interrupted || run.outOfTime || !may.trustLedger ? state.warned.slice(-50) : [];
   state.warnings =
     warnings.length > 0
       ? warnings.slice(0, EVENTS_KEPT).map(({ reason, message }) => ({ reason, message }))
       : undefined;
   state.warned = [...new Set([...kept, ...problems.keys()])];
-  return fresh
-    .slice(0, EVENTS_KEPT)
-    .map(([, { reason, message }]) => ({ type: 'Warning', reason, message }));
+  return fresh.slice(0, EVENTS_KEPT).map(([, alike]) => ({
+    type: 'Warning',
+    reason: alike[0]?.reason ?? '',
+    message: [...new Set(alike.map(({ message }) => message))].join(' '),
+  }));
 }
 
 async function sendReply({ run, state, record, service }: Context): Promise<void> {
@@ -100,7 +140,7 @@ async function sendReply({ run, state, record, service }: Context): Promise<void
   if (!reply || (state.sentVersion === reply.version && !isTamperedWith(record))) return;
   await run.scope.reply(reply);
   state.sentVersion = reply.version;
-  const { version, finalizer, hostname, condition } = reply;
+  const { version, finalizer, hostname, condition, serving } = reply;
   run.scope.log('info', 'Reply sent', {
     serviceName: `${service.namespace}/${service.name}`,
     stamp: record.stamp,
@@ -108,5 +148,6 @@ async function sendReply({ run, state, record, service }: Context): Promise<void
     finalizer,
     hostname,
     condition,
+    serving,
   });
 }

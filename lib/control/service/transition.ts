@@ -27,7 +27,7 @@ export function advance(context: Context, report: RunReport): void {
   if (course) {
     report.events.push(...transition(context.state, course));
     expireOutgoing(context, report);
-  } else wait(context, report, 'resync');
+  } else if (!report.holds.has('resync')) wait(context, report, 'resync');
 }
 
 /** The wait for DNS starts when the Service is seen to show the new hostname, not when it is sent. */

@@ -69,6 +69,8 @@ export function invoke<Result>(
     handler({
       ...base,
       table: {
+        // A function remembers it, so it costs no call.
+        identity: () => table.identity(),
         get: (...given) => through('table', `get ${given[1]}`, () => table.get(...given)),
         list: (...given) => through('table', `list ${given[1]}`, () => table.list(...given)),
         swap: (...given) => through('table', `swap ${given[1]}`, () => table.swap(...given)),

@@ -5,6 +5,11 @@ type Partitions = Map<string, Map<string, Item>>;
 /** The ledger's table without DynamoDB, for runs on a virtual clock. */
 export class MemoryTable implements Table {
   #partitions: Partitions = new Map();
+  #tables = 1;
+
+  async identity(): Promise<string> {
+    return `table-${this.#tables}`;
+  }
 
   async get(partition: string, key: string): Promise<Item | undefined> {
     return this.#partitions.get(partition)?.get(key);
@@ -42,16 +47,21 @@ export class MemoryTable implements Table {
       .sort((a, b) => a.wakeAt - b.wakeAt);
   }
 
-  /** Returns a function that puts the table back as it is now, like a point-in-time restore. */
-  backUp(): () => void {
+  /**
+   * Returns a function that puts the table back as it is now: as a new table, like DynamoDB's own
+   * restore, or with its items `copied` into this one.
+   */
+  backUp(): (how?: { copied?: boolean }) => void {
     const copy = structuredClone(this.#partitions);
-    return () => {
+    return ({ copied } = {}) => {
       this.#partitions = structuredClone(copy);
+      if (!copied) this.#tables++;
     };
   }
 
   lose(): void {
     this.#partitions = new Map();
+    this.#tables++;
   }
 
   #items(partition: string): (Item & { key: string })[] {

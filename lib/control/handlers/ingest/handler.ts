@@ -6,6 +6,8 @@ import { LIMITS } from '../../../messages/limits.js';
 import { FINALIZER } from '../../../messages/names.js';
 import { type Report, reportSchema } from '../../../messages/reports.js';
 import { matchProfile } from '../../../model/profiles.js';
+import type { ClusterRecord } from '../../../model/records.js';
+import { checkedCluster } from '../../resync/signs.js';
 import { type QueueHandler, queueHandler } from '../../runtime/batch.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { Scope } from '../../runtime/scope.js';
@@ -26,22 +28,29 @@ export function createIngestHandler(runtime: Runtime): QueueHandler {
     if (!settings) throw new Error(`Cluster ${cluster} has no settings. Deploy its stack.`);
 
     const scope = new Scope(runtime, settings, { stamp: report.stamp });
-    if (!(await admit(scope, report))) return;
-    if (report.kind === 'service') await ingestService(scope, report);
+    const known = await admit(scope, report);
+    if (!known) return;
+    const sentAt = Number(attributes?.SentTimestamp) || runtime.now();
+    if (report.kind === 'service') await ingestService(scope, report, known, sentAt);
     else if (report.kind === 'service-gone') await ingestGone(scope, report.uid, report.stamp);
     else if (report.kind === 'nodes') await ingestNodes(scope, report);
-    else await ingestInventory(scope, report, Number(attributes?.SentTimestamp) || runtime.now());
+    else await ingestInventory(scope, report, sentAt);
   });
 }
 
 /** The first cluster to speak is pinned, so that a rebuilt one cannot undo the old one's work. */
-async function admit(scope: Scope, report: Report): Promise<boolean> {
+async function admit(scope: Scope, report: Report): Promise<ClusterRecord | undefined> {
   const { clusterUid } = report;
+  const known = await checkedCluster(scope);
+  if (known?.clusterUid === clusterUid && known.mode !== 'retired') return known;
+  const table = await scope.ledger.table.identity();
   const now = scope.now();
   const cluster = await scope.ledger.update('cluster', (current) => {
     if (!current?.clusterUid) {
       const settingsHash = hashOf(scope.settings);
       return {
+        // A new cluster and a lost ledger look alike until an inventory has been checked.
+        ...(current ? {} : { gap: now, table }),
         createdAt: now,
         site: scope.site,
         settingsHash,
@@ -54,7 +63,8 @@ async function admit(scope: Scope, report: Report): Promise<boolean> {
     const noted = current.stranger?.clusterUid === clusterUid && report.kind !== 'inventory';
     return stranger && !noted ? { ...current, stranger: { clusterUid, at: now } } : KEEP;
   });
-  if (cluster?.clusterUid === clusterUid && cluster.mode !== 'retired') return true;
+  if (cluster?.gap === now && report.kind !== 'inventory') await scope.askForInventory();
+  if (cluster?.clusterUid === clusterUid && cluster.mode !== 'retired') return cluster;
 
   scope.log('warn', 'A report from an unrecognised cluster is ignored', { clusterUid });
   if (report.kind === 'service' && matchProfile(report.service, scope.settings)) {
@@ -72,5 +82,5 @@ async function admit(scope: Scope, report: Report): Promise<boolean> {
       events: [{ version: 1, type: 'Warning', reason: 'ClusterNotRecognised', message }],
     });
   }
-  return false;
+  return undefined;
 }

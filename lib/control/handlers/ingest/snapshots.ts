@@ -1,10 +1,13 @@
 import { markDue } from '../../../ledger/leases.js';
 import { KEEP } from '../../../ledger/ledger.js';
+import { showsUnknownReply } from '../../../lifecycle/trust.js';
 import { hashOf } from '../../../messages/hash.js';
 import { LIMITS } from '../../../messages/limits.js';
 import { FINALIZER } from '../../../messages/names.js';
 import { isNewer, type ReportOf, type Stamp } from '../../../messages/reports.js';
+import type { ServiceSnapshot } from '../../../messages/snapshots.js';
 import { endpointDigest } from '../../../model/node-choice.js';
+import type { ClusterRecord } from '../../../model/records.js';
 import { blankServiceRecord, type ServiceRecord } from '../../../model/records.js';
 import { concernsFairlead, markGone } from '../../concern.js';
 import { NEW_NODES, type Scope } from '../../runtime/scope.js';
@@ -26,37 +29,60 @@ function podsChanged(before: ServiceRecord, next: ServiceRecord): boolean {
   return seen(before) !== seen(next);
 }
 
-export async function ingestService(scope: Scope, report: ReportOf<'service'>): Promise<void> {
-  const { service, stamp, hash, applied } = report;
+/** What the owner writes, without what Fairlead itself puts on the Service. */
+function askedBy(service: ServiceSnapshot | undefined): string {
+  return hashOf({ ...service, finalizers: 0, hostnames: 0, leftMarked: 0 });
+}
+
+/** `sentAt` is when SQS got the report. */
+export async function ingestService(
+  scope: Scope,
+  report: ReportOf<'service'>,
+  cluster: ClusterRecord,
+  sentAt: number,
+): Promise<void> {
+  const { service, stamp, applied } = report;
   const key = `service#${service.uid}` as const;
   if (await putOff(scope, report)) return;
   const listed = report.slices.reduce((sum, { endpoints }) => sum + endpoints.length, 0);
   const tooManyEndpoints =
     report.tooManyEndpoints ?? (listed > LIMITS.endpointsPerService ? listed : undefined);
-  const now = scope.now();
-
-  const stored = await scope.ledger.get(key);
-  if (service.finalizers.includes(FINALIZER) && applied > (stored?.state.reply?.version ?? 1)) {
-    if (stored?.applied !== applied) {
+  const finalized = service.finalizers.includes(FINALIZER);
+  // A cluster that is new to the ledger cannot have had a reply. No tenant can make it new again.
+  if (finalized && cluster.gap === cluster.createdAt && !cluster.resync) {
+    if (showsUnknownReply(await scope.ledger.get(key), applied))
       await scope.beginResync(
         `${service.namespace}/${service.name} has had a reply that the ledger lacks`,
       );
-    }
   }
+  const now = scope.now();
+  // The pods of a report from a backlog may be long gone. Without a hash, it is asked for again.
+  const stale = sentAt + scope.timings.reportStale < now;
+  const hash = stale ? '' : report.hash;
+  let unasked = false;
   let changed = false;
   const record = await scope.ledger.update(key, (current) => {
     changed = false;
     if (current && !isNewer(stamp, current.stamp)) return KEEP;
     const before = current ?? blankServiceRecord(stamp, now);
-    const slices = tooManyEndpoints ? before.slices : report.slices;
+    const slices = tooManyEndpoints || stale ? before.slices : report.slices;
     const digest = hashOf(service);
+    const suspect = (finalized || before.state.reply) && showsUnknownReply(before, applied);
+    // After a lost ledger, what was sent before the centre asked for everything is news.
+    const edited = before.service
+      ? askedBy(service) !== askedBy(before.service)
+      : !suspect || sentAt <= cluster.createdAt;
+    unasked = stale && (before.hash !== '' || !before.service);
     const next: ServiceRecord = {
       ...before,
+      ...(edited && { editedAt: now }),
+      ...(suspect && { suspectedAt: now }),
       ...{ stamp, receivedAt: now, hash, digest, applied, service, slices, tooManyEndpoints },
       ...{ gone: undefined, absentSince: undefined, deletionHeld: undefined, expiresAt: undefined },
     };
     changed =
       (digest !== before.digest ||
+        suspect === true ||
         before.gone === true ||
         before.absentSince !== undefined ||
         podsChanged(before, next)) &&
@@ -70,6 +96,8 @@ export async function ingestService(scope: Scope, report: ReportOf<'service'>): 
     changed,
   });
   if (changed && !record?.lease) await scope.queue(key);
+  if (unasked)
+    await scope.reply({ kind: 'resend', services: [service.uid], nodes: false, inventory: false });
   // A forwarder that has just become leader reports 0, and needs the last reply's healthy pods.
   if (applied === 0 && record?.state.reply?.finalizer) await scope.reply(record.state.reply);
 }

@@ -1,10 +1,13 @@
 /** On a schedule: the safety net under every queued key, and the source of audits. */
+
 import { GAUGES, type Gauge } from '../../../config/metrics.js';
+import { mayLackServices } from '../../../lifecycle/trust.js';
 import { hashOf } from '../../../messages/hash.js';
 import type { ClusterRecord } from '../../../model/records.js';
 import { someOf } from '../../../plan/describe.js';
 import { inParallel, wakeEverything } from '../../concern.js';
 import { advanceResync } from '../../resync/advance.js';
+import { checkedCluster } from '../../resync/signs.js';
 import { findStrays } from '../../resync/strays.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { Scope } from '../../runtime/scope.js';
@@ -67,16 +70,13 @@ export function createSweepHandler(runtime: Runtime): () => Promise<void> {
   };
 }
 
-/** Writes the sweep's heartbeat. A ledger whose heartbeat is old may be a restored copy. */
+/** Writes the sweep's heartbeat, by which an old copy of the cluster's record is told. */
 async function markSwept(runtime: Runtime, name: string): Promise<Swept | undefined> {
   const settings = await runtime.settings.get(name);
   if (!settings) return undefined;
   const scope = new Scope(runtime, settings);
-  const known = await scope.ledger.get('cluster');
+  const known = await checkedCluster(scope);
   if (!known) return { scope };
-  if (scope.isResyncing(known) && !known.resync) {
-    await scope.beginResync('the ledger has not been swept lately, so it may be a restored copy');
-  }
   const site =
     scope.vpcMismatch(known) && (await hasResources(scope.ledger)) ? known.site : scope.site;
   return { scope, cluster: await scope.noteOnCluster({ site, sweptAt: scope.now() }) };
@@ -114,7 +114,7 @@ async function searchAws({ scope, cluster }: Swept): Promise<void> {
   if (!cluster || scope.vpcMismatch(cluster)) return;
   await advanceResync(scope, cluster);
   const dueAt = (cluster.strays?.at ?? cluster.createdAt) + scope.auditInterval;
-  if (cluster.resync || dueAt > scope.now()) return;
+  if (mayLackServices(cluster) || dueAt > scope.now()) return;
   const { resources, rules } = await findStrays(scope);
   const ids = [...resources, ...rules].map(({ id }) => id);
   await scope.noteOnCluster({ strays: { at: scope.now(), count: ids.length } });

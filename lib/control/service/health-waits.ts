@@ -1,0 +1,151 @@
+/** What waits for healthy targets: readiness gates, a listener's move to a standby group, and the switch to a replacement. */
+
+import { editedStacks, hasClients, stackIn } from '../../lifecycle/phases.js';
+import type { RunReport } from '../../lifecycle/report.js';
+import { ownerOf } from '../../lifecycle/situation.js';
+import { transition } from '../../lifecycle/transitions.js';
+import { isActive } from '../../model/balancer.js';
+import type { ObservedTarget, Target, TargetSet } from '../../model/observed.js';
+import { sortedSet, targetKey, targetSetOn, without } from '../../model/observed.js';
+import type { Stack } from '../../model/records.js';
+import type { WantedTarget } from '../../model/targets.js';
+import { targetGroupFor } from '../../plan/listeners.js';
+import type { Context } from './context.js';
+import type { TargetsOf } from './targets.js';
+
+export interface HealthRead {
+  stack: Stack;
+  set: TargetSet;
+}
+
+export interface HealthWait {
+  /** Tells this wait from a later one. */
+  about: unknown;
+  reads: HealthRead[];
+  /** Acts on the reads, once all have been made. */
+  conclude(): void;
+}
+
+/** One listener's wanted targets, and the set that they belong in. */
+interface Placed extends HealthRead {
+  wanted: WantedTarget[];
+}
+
+export function healthWaits(
+  context: Context,
+  report: RunReport,
+  targetsOf: TargetsOf,
+  settled: Set<Stack>,
+): HealthWait[] {
+  const incoming = stackIn(context.state, 'incoming');
+  const successor = incoming && settled.has(incoming) && isActive(incoming) ? [incoming] : [];
+  return [
+    ...gateWaits(context, report, targetsOf),
+    ...successor.map((stack) => successorWait(context, report, stack, targetsOf)),
+    ...editedStacks(context.state).flatMap((stack) => standbyWaits(context, stack)),
+  ];
+}
+
+/** Listeners with no target that `matters` are left out. A target group that is missing is empty. */
+function placedTargets(
+  context: Context,
+  stack: Stack,
+  targetsOf: TargetsOf,
+  matters: (target: WantedTarget) => boolean,
+): Placed[] {
+  const { blueprint, life, view } = stack;
+  const naming = { owner: ownerOf(context, life), spec: blueprint.spec };
+  return blueprint.spec.listeners.flatMap((listener) => {
+    const wanted = targetsOf(blueprint).selection?.byPort.get(listener.port)?.filter(matters) ?? [];
+    const set = view.classic ?? targetGroupFor(naming, view, listener).group ?? NO_TARGETS;
+    return wanted.length > 0 ? { stack, set, wanted } : [];
+  });
+}
+
+const NO_TARGETS: TargetSet = { targets: [], changedAt: {} };
+const readable = (placed: Placed[]): Placed[] => placed.filter(({ set }) => set !== NO_TARGETS);
+
+function withHealth({ stack, set, wanted }: Placed): (WantedTarget & ObservedTarget)[] {
+  const keyOf = stack.view.classic ? ({ id }: Target): string => id : targetKey;
+  const states = new Map(set.targets.map((target) => [keyOf(target), target.health]));
+  return wanted.map((target) => ({ ...target, health: states.get(keyOf(target)) }));
+}
+
+function gateWaits(context: Context, report: RunReport, targetsOf: TargetsOf): HealthWait[] {
+  const { state } = context;
+  // While two load balancers have clients, a pod must be healthy behind both.
+  const fronting = state.stacks.filter(hasClients);
+  const selections = fronting.flatMap(({ blueprint }) => targetsOf(blueprint).selection ?? []);
+  const targeted = new Set(
+    selections
+      .flatMap(({ byPort }) => [...byPort.values()])
+      .flatMap((targets) => targets.flatMap(({ waitingPod }) => waitingPod ?? [])),
+  );
+  const gated = sortedSet([
+    ...targeted,
+    ...selections.flatMap(({ leftOutPods = [] }) => leftOutPods),
+  ]);
+  const undecided = new Set(without([...targeted], state.reply?.healthyPods ?? []));
+  report.healthyPods = without(gated, [...undecided]);
+  if (undecided.size === 0 || !fronting.every(isActive)) {
+    state.gateProblem = undefined;
+    return [];
+  }
+  const placed = fronting.flatMap((stack) =>
+    placedTargets(context, stack, targetsOf, ({ waitingPod = '' }) => undecided.has(waitingPod)),
+  );
+  const conclude = (): void => {
+    const failing = placed.flatMap(withHealth).filter(({ health }) => health !== 'healthy');
+    const unused = failing.find(({ health }) => health === 'unused');
+    state.gateProblem =
+      unused &&
+      `Pod ${unused.id} cannot become healthy, so its readiness gate stays shut: AWS does not use it. If its zone is not enabled, give the load balancer a subnet there.`;
+    report.healthyPods = without(
+      gated,
+      failing.flatMap(({ waitingPod }) => waitingPod ?? []),
+    );
+  };
+  return [{ about: sortedSet(undecided), reads: readable(placed), conclude }];
+}
+
+/** A replacement takes over once every port that should have targets has a healthy one. */
+function successorWait(
+  context: Context,
+  report: RunReport,
+  stack: Stack,
+  targetsOf: TargetsOf,
+): HealthWait {
+  const placed = placedTargets(context, stack, targetsOf, () => true);
+  const conclude = (): void => {
+    if (!placed.every((each) => withHealth(each).some(isHealthy))) return;
+    const { dnsWaitMinutes } = context.settings;
+    report.events.push(
+      ...transition(context.state, { on: 'replacementHealthy', stack, dnsWaitMinutes }),
+    );
+    context.run.requeueIn(0);
+  };
+  return { about: stack.life, reads: readable(placed), conclude };
+}
+
+const isHealthy = ({ health }: ObservedTarget): boolean => health === 'healthy';
+
+/** A standby is warm with as many healthy targets as the group that it relieves, or with all of its own. */
+function standbyWaits({ run }: Context, stack: Stack): HealthWait[] {
+  const { view, warmed = [] } = stack;
+  return view.listeners.flatMap(({ port, standbyArn }) => {
+    const standby = view.targetGroups.find(({ arn }) => arn === standbyArn);
+    if (!standby || warmed.includes(standby.name)) return [];
+    const relieved = targetSetOn(view, port);
+    const conclude = (): void => {
+      const needed = Math.min(
+        relieved?.targets.filter(isHealthy).length ?? 0,
+        standby.targets.length,
+      );
+      if (standby.targets.filter(isHealthy).length < needed) return;
+      stack.warmed = [...(stack.warmed ?? []), standby.name];
+      run.requeueIn(0);
+    };
+    const reads = [standby, ...(relieved ? [relieved] : [])].map((set) => ({ stack, set }));
+    return { about: stack.life, reads, conclude };
+  });
+}

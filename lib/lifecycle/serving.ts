@@ -1,0 +1,171 @@
+/** The `LoadBalancerServing` condition. It follows from the record, which holds the last health read. */
+
+import type { Serving } from '../messages/replies.js';
+import { rulesFor } from '../model/access.js';
+import { SERVING } from '../model/conditions.js';
+import { listOf } from '../model/findings.js';
+import type { ObservedTarget, Target, TargetSet } from '../model/observed.js';
+import { sortedSet, targetKey, targetSetOn, without } from '../model/observed.js';
+import type { ServiceState, Stack } from '../model/records.js';
+import type { ListenerSpec, Problem } from '../model/spec.js';
+import type { WantedTarget } from '../model/targets.js';
+import { clip, LONGEST_CONDITION } from './condition.js';
+import type { DesiredTargets, Granted } from './desired.js';
+import { isLive, publishedStack, stackIn } from './phases.js';
+import type { Situation } from './situation.js';
+
+export interface PortVerdict {
+  port: number;
+  /** Absent if the port serves. */
+  cause?: Problem;
+  /** The targets whose health alone is in the way. */
+  toRead?: TargetSet;
+}
+
+type Judged = Omit<PortVerdict, 'port'>;
+
+export interface PortFacts {
+  targets: DesiredTargets;
+  claim: Granted;
+  /** AWS's refusal of some targets, in this run. */
+  rejection?: Problem;
+}
+
+/** The stack whose hostname the Service's clients use. */
+export function stackWithClients(state: ServiceState): Stack | undefined {
+  const stack = stackIn(state, 'serving') ?? publishedStack(state);
+  return stack && isLive(stack) && stack.view.loadBalancer ? stack : undefined;
+}
+
+export const NO_LOAD_BALANCER: Serving = {
+  status: 'False',
+  reason: SERVING.noLoadBalancer,
+  message: 'The Service has no active load balancer. LoadBalancerReady says why.',
+};
+
+export const NOT_READ: Serving = {
+  status: 'Unknown',
+  reason: SERVING.unknown,
+  message: "The targets' health has not been read yet.",
+};
+
+export function judgePorts({ service }: Situation, stack: Stack, facts: PortFacts): PortVerdict[] {
+  const ports = [...new Set(service.ports.map(({ port }) => port))];
+  return ports.map((port) => ({ port, ...judgePort(stack, port, facts) }));
+}
+
+const because = (reason: string, message: string): Judged => ({ cause: { reason, message } });
+
+function judgePort(stack: Stack, port: number, facts: PortFacts): Judged {
+  const { blueprint, view, inferred } = stack;
+  const set = targetSetOn(view, port);
+  if (!set) return because(SERVING.noListener, 'It has no listener. LoadBalancerReady says why.');
+  const { selection } = facts.targets;
+  if (selection?.unserved) return { cause: selection.unserved };
+
+  const listener = blueprint.spec.listeners.find((each) => each.port === port);
+  const wanted = selection?.byPort.get(port);
+  const keyOf = view.classic ? ({ id }: Target): string => id : targetKey;
+  // Until a listener has moved, it forwards to targets of which only their health is known.
+  const moving = view.listeners.some((each) => each.port === port && each.standbyArn);
+  if (!listener || !wanted || inferred || moving) return judgeHealth(set, set.targets);
+
+  const registered = new Map(set.targets.map((target) => [keyOf(target), target]));
+  let left = wanted;
+  for (const [passes, whyNone] of testsOf(stack, listener, facts, (t) =>
+    registered.has(keyOf(t)),
+  )) {
+    const passing = left.filter(passes);
+    if (passing.length === 0) return whyNone(left);
+    left = passing;
+  }
+  return judgeHealth(
+    set,
+    left.flatMap((target) => registered.get(keyOf(target)) ?? []),
+  );
+}
+
+type Test = [passes: (target: WantedTarget) => boolean, whyNone: (left: WantedTarget[]) => Judged];
+
+/** What a target needs before its health matters, in the order in which an owner would put it right. */
+function testsOf(
+  { blueprint, view }: Stack,
+  listener: ListenerSpec,
+  { targets, claim, rejection }: PortFacts,
+  isRegistered: Test[0],
+): Test[] {
+  const zones = sortedSet(view.loadBalancer?.subnets.map(({ zone }) => zone) ?? []);
+  const awaited = new Set(without(targets.access.grants, claim.granted));
+  return [
+    [
+      ({ idle }) => !idle,
+      () =>
+        because(
+          SERVING.noEndpoints,
+          "No ready endpoint serves it. Check the Service's targetPort, and the ports of its EndpointSlices.",
+        ),
+    ],
+    [
+      ({ placedIn }) => !placedIn || zones.includes(placedIn),
+      (left) =>
+        because(
+          SERVING.zone,
+          `The targets that could serve are in ${listOf(sortedSet(left.map(({ placedIn = '' }) => placedIn)))}, and the load balancer is only in ${listOf(zones)}. Give it a subnet there, or move the pods.`,
+        ),
+    ],
+    [
+      (target) =>
+        awaited.size === 0 ||
+        !rulesFor(blueprint, listener, target).some((rule) => awaited.has(rule)),
+      () =>
+        because(
+          SERVING.notAdmitted,
+          claim.refusal?.message ??
+            "The targets' security groups do not admit the load balancer yet.",
+        ),
+    ],
+    [
+      isRegistered,
+      () =>
+        rejection
+          ? because(SERVING.rejected, rejection.message)
+          : because(SERVING.starting, 'Its targets are not registered yet.'),
+    ],
+  ];
+}
+
+function judgeHealth(set: TargetSet, targets: ObservedTarget[]): Judged {
+  if (targets.length === 0) return because(SERVING.starting, 'It has no target yet.');
+  const states = new Set(targets.map(({ health }) => health));
+  if (states.has('healthy')) return {};
+  const said = set.trouble ? ` AWS says: ${set.trouble.replace(/\.$/, '')}.` : '';
+  const failing = [...states].some((state) => state !== undefined && state !== 'initial');
+  const verdict = failing
+    ? because(
+        SERVING.unhealthy,
+        `No target is healthy.${said} Check the health check annotations and the application; fairlead explain shows each target.`,
+      )
+    : states.has('initial')
+      ? because(SERVING.starting, "AWS's first health checks are under way.")
+      : { cause: NOT_READ };
+  return { ...verdict, toRead: set };
+}
+
+export function servingOf(verdicts: PortVerdict[]): Serving {
+  const causes = verdicts.flatMap(({ port, cause }) => (cause ? { port, ...cause } : []));
+  const known = causes.filter(({ reason }) => reason !== SERVING.unknown);
+  const first = known.find(({ reason }) => reason !== SERVING.starting) ?? known[0];
+  if (!first) {
+    const message = 'Every port has a healthy target.';
+    return causes.length > 0 ? NOT_READ : { status: 'True', reason: SERVING.serving, message };
+  }
+  const sentences = [...new Set([first, ...known].map(({ message }) => message))].map((message) => {
+    const ports = known.filter((each) => each.message === message).map(({ port }) => port);
+    return `Port${ports.length > 1 ? 's' : ''} ${listOf(ports)}: ${message}`;
+  });
+  return {
+    status: 'False',
+    reason: first.reason,
+    message: clip(sentences.join(' '), LONGEST_CONDITION),
+  };
+}

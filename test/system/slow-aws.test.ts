@@ -1,0 +1,73 @@
+/** No sequence of calls needs to fit into one invocation. */
+import { expect, it } from 'vitest';
+import { MINUTE, OUTSIDER, service, setUp } from './harness.js';
+
+const PORTS = Array.from({ length: 50 }, (_, index) => 1000 + index);
+
+function slowWorld() {
+  const t = setUp({
+    settings: { rulesPerSecurityGroup: 120 },
+    aws: { quotas: { rulesPerGroup: 120 } },
+  });
+  t.world.latencyMs.aws = 1000;
+  const killed = [];
+  t.world.onInvocation = (ended) => ended.failed && killed.push(ended.function);
+  const manifest = (delay, rest = {}) => {
+    const attributes = `deregistration_delay.timeout_seconds=${delay}`;
+    const annotate = { 'ssl-cert': t.vpc.certificateArn, 'target-group-attributes': attributes };
+    return service('web', { ports: PORTS, annotate, ...rest });
+  };
+  const soon = async (done, minutes) => {
+    for (let waited = 0; waited < minutes * 4 && !done(); waited++)
+      await t.world.advance(MINUTE / 4);
+    expect(done()).toBe(true);
+  };
+  const isUp = () => t.condition('web')?.status === 'True' && t.serving('web').status === 'True';
+  return { ...t, killed, manifest, soon, isUp };
+}
+
+const delays = (t) => [
+  ...new Set(
+    t.aws.listing().targetGroups.map((g) => g.Attributes['deregistration_delay.timeout_seconds']),
+  ),
+];
+
+it('a 50-port Service is created, audited, edited and deleted at one second a call', async () => {
+  const t = slowWorld();
+  t.cluster.kube.apply(t.manifest(10));
+  await t.soon(t.isUp, 12);
+  expect(t.listeners('web')).toHaveLength(50);
+
+  const { TargetGroupArn } = t.targetGroup('web', 1049);
+  const Attributes = [{ Key: 'deregistration_delay.timeout_seconds', Value: '99' }];
+  t.aws.call('elb', 'ModifyTargetGroupAttributes', { TargetGroupArn, Attributes });
+  await t.soon(() => delays(t).length === 1, 20);
+  expect(t.events('web', 'DriftRepaired')).toHaveLength(1);
+
+  // In the middle of the next audit.
+  t.aws.calls.length = 0;
+  await t.soon(
+    () => t.aws.calls.some(({ action }) => action === 'DescribeListenerCertificates'),
+    15,
+  );
+  const added = t.cluster.addNode('later');
+  t.cluster.kube.apply(t.manifest(20, { loadBalancerSourceRanges: ['203.0.113.0/24'] }));
+  await t.soon(() => !t.isOpen('web', { port: 1049, client: OUTSIDER }), 1);
+  await t.soon(() => delays(t).join() === '20' && t.targets('web', 1049).includes(added.id), 6);
+  await t.wait(20);
+  expect([t.isUp(), t.events('web', 'DriftRepaired').length]).toEqual([true, 1]);
+
+  await t.remove('web');
+  expect(t.killed).toEqual([]);
+  t.expectNothingLeft();
+});
+
+it('a 50-port Service is read back after a lost ledger at one second a call', async () => {
+  const t = slowWorld();
+  t.cluster.kube.apply(t.manifest(10));
+  await t.soon(t.isUp, 12);
+  t.world.table.lose();
+  t.cluster.kube.apply(t.manifest(20));
+  await t.soon(() => delays(t).join() === '20' && t.isUp(), 15);
+  expect([t.killed, t.aws.listing().loadBalancers.length]).toEqual([[], 1]);
+});
