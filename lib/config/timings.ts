@@ -40,7 +40,7 @@ export function timings(scale = 1) {
     healthPatience: scaled(10 * MINUTE),
     healthPoll: scaled(10 * SECOND),
     /** How long new targets are given to turn healthy before they are first read. */
-    firstHealthRead: scaled(150 * SECOND),
+    firstHealthRead: scaled(135 * SECOND),
     /** How long AWS may go on hiding a write from reads. */
     readLag: scaled(30 * SECOND),
     /** How often a record that waits for another is reconciled, in case its wake-up is lost. */

@@ -31,7 +31,10 @@ export function planFrontend(
     return { narrowing: [], open: [create, ...open], stale: [] };
   }
   const present = observed.frontend.rules;
-  const common = commonRules(present, security.rules, moving);
+  const exact = commonRules(present, security.rules, moving);
+  // Without room for the narrower rules, only those go that let no wanted client in.
+  const fits = takeWhileFitting([], exact, desired).length === exact.length;
+  const common = fits ? exact : present.filter((rule) => overlapsAny(rule, exact));
   const { open, stale } = exchange(desired, present, common);
   // A rule that is to take over from a revoked one may be present only in the ledger's memory.
   const relied = common.filter((rule) => desired.stale && stale.some((old) => overlaps(old, rule)));
@@ -89,13 +92,13 @@ function exchange(desired: Desired, present: IngressRule[], wanted: IngressRule[
     open.push({ do: 'revoke', rules });
     current = without(current, rules, ruleKey);
     stale = without(stale, rules, ruleKey);
-    missing.sort((a, b) => Number(replaces(b, rules)) - Number(replaces(a, rules)));
+    missing.sort((a, b) => Number(overlapsAny(b, rules)) - Number(overlapsAny(a, rules)));
   }
   return { open, stale };
 }
 
-function replaces(rule: IngressRule, revoked: IngressRule[]): boolean {
-  return revoked.some((old) => overlaps(old, rule));
+function overlapsAny(rule: IngressRule, others: IngressRule[]): boolean {
+  return others.some((other) => overlaps(other, rule));
 }
 
 export function overlaps(a: IngressRule, b: IngressRule): boolean {

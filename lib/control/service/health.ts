@@ -45,7 +45,8 @@ export async function checkHealth(
 
 function verdictsOf(context: Context, report: RunReport, claimed: Claimed): PortVerdict[] {
   const stack = stackWithClients(context.state);
-  if (!stack) return [];
+  // AWS checks no target until the load balancer is active.
+  if (!stack || !isActive(stack)) return [];
   const rejection = report.warnings.find(({ reason }) => reason === 'TargetRejected');
   const targets = claimed.targetsOf(stack.blueprint);
   return judgePorts(context, stack, { targets, claim: claimed.claim, rejection });
@@ -97,7 +98,7 @@ function isWaitDue(context: Context, report: RunReport, waits: HealthWait[]): bo
 
 function servingReadsDue(context: Context, verdicts: PortVerdict[]): HealthRead[] {
   const stack = stackWithClients(context.state);
-  if (!stack || !isActive(stack) || !hasCome(context, context.state.servingCheck?.at)) return [];
+  if (!stack || !hasCome(context, context.state.servingCheck?.at)) return [];
   return verdicts.flatMap(({ toRead }) => (toRead ? { stack, set: toRead } : []));
 }
 
@@ -115,6 +116,5 @@ function scheduleServingCheck(context: Context, verdicts: PortVerdict[], justRea
   const next = now() + Math.min(backoff, unread ? timings.firstHealthRead : timings.longestRetry);
   const at = justRead ? next : Math.min(earlier?.at ?? next, next);
   state.servingCheck = { at, since };
-  // While the load balancer is provisioning, the poll of its state comes back to this.
-  if (at > now()) run.requeueAt(at);
+  run.requeueAt(at);
 }
