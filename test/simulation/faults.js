@@ -5,14 +5,14 @@ export const FAULTS = {
     file: 'lib/lifecycle/transitions.ts',
     from: 'state.hostnames = shown.map((hostname) => hostname.toLowerCase());',
     to: '',
-    breaks: /^At rest: .*ServedByAnotherController/,
+    breaks: /^Late .* has no load balancer/,
   },
   // Parts without a load balancer prove nothing, so the Service tries to adopt one that is gone.
   'builds-again-when-adopted-balancer-and-ledger-are-lost': {
     file: 'lib/lifecycle/transitions.ts',
     from: 'existing.length === 0 && shown.length > 0',
     to: 'false',
-    breaks: /^At rest: .*AdoptionRefused/,
+    breaks: /^Late .* has no load balancer/,
   },
   // A listener moves to targets that admit only the backend group, before that is attached.
   'attaches-backend-group-before-port-gains-tls': {

@@ -39,14 +39,14 @@ export const GUARDS = {
   // Pods change, and nothing looks at their Service until the audit.
   'pod-changes-wake': {
     file: 'lib/control/handlers/ingest/snapshots.ts',
-    from: 'hashOf(slices) !== hashOf(before.slices)',
-    to: 'false',
+    from: 'podsChanged(before, next))',
+    to: 'false)',
   },
-  // A condition that has once been false stays as it was.
+  // The condition stays false after its error was put right.
   'failed-condition-clears': {
-    file: 'lib/lifecycle/status.ts',
-    from: 'interrupted && !failed && earlier?.ready === false',
-    to: "earlier?.reason === 'InvalidAnnotation'",
+    file: 'lib/lifecycle/condition.ts',
+    from: 'trouble !== undefined && state.reply?.condition?.ready === false',
+    to: "['InvalidAnnotation', PROGRESS.updating].includes(state.reply?.condition?.reason)",
   },
   // Someone else's identical rule is revoked.
   'borrowed-rule': {

@@ -7,11 +7,16 @@ import { play } from './play.js';
 
 it('keeps every promise through random histories', async () => {
   let calls = 0;
+  let timed = 0;
   const property = fc.asyncProperty(histories, async (history) => {
-    calls += (await play(history)).calls;
+    const result = await play(history);
+    calls += result.calls;
+    if (result.timed > 0) timed++;
   });
   await fc.assert(property, { seed: 1, numRuns: 40, unbiased: true });
   expect(calls).toBeGreaterThan(4000);
+  // Faults suspend the time limits, so too many of them would leave timeliness untested.
+  expect(timed).toBeGreaterThan(8);
 }, 600_000);
 
 it.each(Object.entries(GUARDS))('can still take the guard %s out', (_name, { file, from }) => {

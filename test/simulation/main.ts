@@ -14,7 +14,8 @@ function traced(stage) {
       `${cluster} ${key.slice(0, 14)} ${message} ${condition?.reason ?? ''} ${error?.message ?? ''}`,
     );
   aws.afterCall(
-    ({ action, write, error }) => (write || error) && say(`    AWS ${action} ${error ?? ''}`),
+    ({ action, write, error }) =>
+      (write || error || action.endsWith('Health')) && say(`    AWS ${action} ${error ?? ''}`),
   );
   stage.onAction = (action) => say(`>>> ${JSON.stringify(action)}`);
 }

@@ -61,9 +61,11 @@ export async function performPreviewed(stage, action, rest) {
 }
 
 /** From a file's manifest, which has no UID and no status. Throws if the preview writes. */
-async function previewOf({ world, aws }, { cluster }, manifest) {
+async function previewOf({ world, aws }, { cluster }, built) {
   const { runtime, table, deliveries } = world;
   const { settings } = cluster;
+  // A file holds no undefined value.
+  const manifest = JSON.parse(JSON.stringify(built));
   const from = aws.calls.length;
   const written = [];
   const { swap } = table;
