@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { checkPath } from '../aws/path/index.js';
 import { DEFAULT_DEPLOYMENT } from '../config/names.js';
-import { FINALIZER, READY_CONDITION } from '../messages/names.js';
+import { FINALIZER, READY_CONDITION, SERVING_CONDITION } from '../messages/names.js';
 import { type AwsModel, type Listing, serveAwsModel } from './aws/index.js';
 import { MemoryCluster } from './cluster/memory-cluster.js';
 import { narrateCalls } from './demo-calls.js';
@@ -115,8 +115,8 @@ function stagesOf(
   tell: (source: string, news: string) => void,
 ): Stage[] {
   const service = () => cluster.get('Service', 'web');
-  const isReady = (): boolean =>
-    service()?.status?.conditions?.find(({ type }) => type === READY_CONDITION)?.status === 'True';
+  const isTrue = (condition: string): boolean =>
+    service()?.status?.conditions?.find(({ type }) => type === condition)?.status === 'True';
   const reaches = (client: string, port: number): boolean => {
     const loadBalancer = service()?.status?.loadBalancer?.ingress?.[0]?.hostname ?? '';
     const query = { loadBalancer, client, port, protocol: 'tcp', health: 'required' } as const;
@@ -125,7 +125,8 @@ function stagesOf(
   /** Done when the paths are as listed, which is then shown. */
   const serving = (...paths: [client: string, port: number, open: boolean][]) => ({
     isDone: () =>
-      isReady() && paths.every(([client, port, open]) => reaches(client, port) === open),
+      [READY_CONDITION, SERVING_CONDITION].every(isTrue) &&
+      paths.every(([client, port, open]) => reaches(client, port) === open),
     report() {
       for (const [client, port, open] of paths) {
         tell('check', `${client} to port ${port}: ${open ? 'reaches a healthy node' : 'kept out'}`);

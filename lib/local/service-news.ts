@@ -1,9 +1,9 @@
 import { type ObjectName, qualifiedName } from '../forwarder/kube-objects.js';
 import { isReported } from '../forwarder/trim.js';
-import { FINALIZER, READY_CONDITION } from '../messages/names.js';
+import { FINALIZER, READY_CONDITION, SERVING_CONDITION } from '../messages/names.js';
 import type { Tap } from './tap.js';
 
-/** Tells of each change to a Service's finalizer, hostname and condition, and of each Event. */
+/** Tells of each change to a Service's finalizer, hostname and conditions, and of each Event. */
 export function serviceNews(tell: (service: string, news: string) => void): Tap {
   const shown = new Map<string, Map<string, string>>();
 
@@ -31,9 +31,10 @@ export function serviceNews(tell: (service: string, news: string) => void): Tap 
     },
     conditionsWritten(service, conditions) {
       if (!shown.has(qualifiedName(service))) return;
-      const ready = conditions.find(({ type }) => type === READY_CONDITION);
-      const value = ready ? `${ready.status}, ${ready.reason}: ${ready.message}` : '';
-      show(service, READY_CONDITION, value);
+      for (const type of [READY_CONDITION, SERVING_CONDITION]) {
+        const found = conditions.find((each) => each.type === type);
+        show(service, type, found ? `${found.status}, ${found.reason}: ${found.message}` : '');
+      }
     },
     eventCreated({ involvedObject, type, reason, message }) {
       tell(qualifiedName(involvedObject), `Event ${type}, ${reason}: ${message}`);

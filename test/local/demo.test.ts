@@ -11,7 +11,7 @@ async function demo(options = {}) {
 it.concurrent('shows a whole life, retries included, and ends with nothing left', async () => {
   const { passed, text } = await demo({ limitMs: 100_000 });
   expect(text).toMatch(
-    /CreateLoadBalancer.*port 80: reaches.*port 8080: reaches.*type ClusterIP.*DeleteSecurityGroup frontend group, try 1: DependencyViolation.*Nothing is left/s,
+    /CreateLoadBalancer.*LoadBalancerServing True.*port 80: reaches.*port 8080: reaches.*type ClusterIP.*DeleteSecurityGroup frontend group, try 1: DependencyViolation.*Nothing is left/s,
   );
   expect(text).toMatch(/load balancers +0 +1 +0/);
   expect(passed).toBe(true);

@@ -19,13 +19,15 @@ const LATER_HOPS = [
   ['health check', 'can pass the health check'],
 ] as const;
 
+const NO_TARGET = 'Check that there are eligible nodes or ready pods.';
+
 function outOfService(backend: Backend, health: TargetHealth): Obstacle | undefined {
   const { id, zone } = backend;
   if (health.State?.endsWith('draining')) {
-    return { detail: `${id} is draining.`, remedy: 'Register a target that is in service.' };
+    return { detail: `${id} is draining.`, remedy: NO_TARGET };
   }
   if (!backend.endpoint || health.Reason === 'Target.InvalidState') {
-    return { detail: `${id} is stopped or gone.`, remedy: 'Register a target that is running.' };
+    return { detail: `${id} is stopped or gone.`, remedy: NO_TARGET };
   }
   if (!inEnabledZone(backend)) {
     return {
@@ -95,7 +97,7 @@ export function checkTargets(
           name: 'targets',
           ok: false,
           detail: `No target is registered in ${group.TargetGroupName}.`,
-          remedy: 'Check that there are eligible nodes or ready pods.',
+          remedy: NO_TARGET,
         };
   if (!registered.ok) return { reachable: false, failOpen: false, hops: [registered], targets };
 

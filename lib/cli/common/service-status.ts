@@ -1,5 +1,6 @@
 import { isRetained, publishedStack } from '../../lifecycle/phases.js';
-import { PROGRESS_REASONS } from '../../model/conditions.js';
+import type { Serving } from '../../messages/replies.js';
+import { PROGRESS_REASONS, SERVING } from '../../model/conditions.js';
 import type { ServiceRecord } from '../../model/records.js';
 import { type Entry, identify } from './balancers.js';
 import { serviceName } from './records.js';
@@ -11,6 +12,8 @@ export interface ServiceStatus extends Pick<Entry, 'service' | 'uid' | 'hostname
   state: 'ready' | 'pending' | 'failing' | 'absent' | 'held' | 'retained';
   reason?: string;
   message?: string;
+  /** `LoadBalancerServing`. `state` follows `LoadBalancerReady` alone. */
+  serving?: Serving;
 }
 
 /** Undefined for a Service that is not, or no longer, Fairlead's concern. */
@@ -28,5 +31,13 @@ export function serviceStatus(uid: string, record: ServiceRecord): ServiceStatus
   const { ready, reason = gone ? 'Deleting' : 'Provisioning', message } = condition ?? {};
   const failing =
     !TRANSIENT_REASONS.includes(reason) || state.stacks.some(({ blocked }) => blocked);
-  return { ...known, state: ready ? 'ready' : failing ? 'failing' : 'pending', reason, message };
+  const shown = { reason, message, serving: state.reply?.serving };
+  return { ...known, state: ready ? 'ready' : failing ? 'failing' : 'pending', ...shown };
+}
+
+/** Why a Service does not serve, unless waiting cures it or `LoadBalancerReady` already says it. */
+export function whyUnserved(serving: Serving | undefined): string | undefined {
+  const toldElsewhere: string[] = [SERVING.starting, SERVING.noLoadBalancer, SERVING.noListener];
+  if (serving?.status !== 'False' || toldElsewhere.includes(serving.reason)) return undefined;
+  return serving.message;
 }

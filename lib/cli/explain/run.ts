@@ -4,14 +4,15 @@ import { checkPath, type Hop, type PathResult, readPicture } from '../../aws/pat
 import { InputError } from '../../config/input-error.js';
 import type { Scope } from '../../control/runtime/scope.js';
 import { publishedStack, stackIn } from '../../lifecycle/phases.js';
-import type { Condition } from '../../messages/replies.js';
+import type { Condition, Serving } from '../../messages/replies.js';
+import { SERVING } from '../../model/conditions.js';
 import { didYouMean, quote } from '../../model/findings.js';
 import type { ServiceRecord, Stack } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
 import { type Entry, identify } from '../common/balancers.js';
 import { type Operator, type Result, scopeOf } from '../common/operator.js';
 import { serviceName } from '../common/records.js';
-import { serviceStatus } from '../common/service-status.js';
+import { serviceStatus, whyUnserved } from '../common/service-status.js';
 import { indent, section, table } from '../common/text.js';
 import { intendedClient, PUBLIC_CLIENT } from './intended-client.js';
 
@@ -33,6 +34,7 @@ export interface PortPath extends PathResult {
 export interface Explanation extends Pick<Entry, 'service' | 'uid' | 'hostname' | 'sharedNlb'> {
   cluster: string;
   condition?: Condition;
+  serving?: Serving;
   warnings: Problem[];
   client?: string;
   ports: PortPath[];
@@ -58,9 +60,9 @@ export async function explain(
   const { state } = record;
   const stack = stackIn(state, 'serving') ?? publishedStack(state) ?? state.stacks[0];
   const { arn, hostname, sharedNlb } = identify(stack) ?? {};
-  const condition = state.reply?.condition;
+  const { condition, serving } = state.reply ?? {};
   const warnings = (state.warnings ?? []).filter(
-    ({ message }) => !condition?.message.includes(message),
+    ({ message }) => ![condition, serving].some((shown) => shown?.message.includes(message)),
   );
   const loadBalancer = sharedNlb?.arn ?? arn;
   let client: string | undefined;
@@ -78,14 +80,27 @@ export async function explain(
       const result = taken
         ? { reachable: false, failOpen: false, hops: [FOREIGN_LISTENER], targets: [] }
         : checkPath(picture, { ...query, ...port });
-      return { ...port, ...result, firstBroken: result.hops.find(({ ok }) => !ok) };
+      const hops = result.hops.map((hop) => withCause(hop, serving));
+      return { ...port, ...result, hops, firstBroken: hops.find(({ ok }) => !ok) };
     });
   }
   const service = serviceName(record);
-  const report = { cluster, service, uid, condition, warnings, hostname, sharedNlb, ports, client };
+  const report = {
+    cluster,
+    service,
+    uid,
+    condition,
+    serving,
+    warnings,
+    hostname,
+    sharedNlb,
+    ports,
+    client,
+  };
   const verdict = condition && `${condition.reason}: ${condition.message}`;
   const facts = table([
     ['Condition', verdict ?? whyNoCondition(uid, record)],
+    ...(serving ? [['Serving', `${serving.status}, ${serving.reason}: ${serving.message}`]] : []),
     ['Hostname', hostname ?? 'none: there is no load balancer'],
     ...(sharedNlb ? [['Shared NLB', `${sharedNlb.arn}: only its owner changes it`]] : []),
     ...warnings.map(({ reason, message }) => ['Warning', `${reason}: ${message}`]),
@@ -97,6 +112,13 @@ export async function explain(
   ];
   const ok = ports.length > 0 && ports.every((each) => each.reachable && !each.firstBroken);
   return { ok, report, lines };
+}
+
+/** Only the Service's record knows why a port has no target in service. */
+function withCause(hop: Hop, serving: Serving | undefined): Hop {
+  const cause = whyUnserved(serving);
+  const lacksTargets = hop.name === 'targets' && !hop.ok && serving?.reason !== SERVING.unhealthy;
+  return cause && lacksTargets ? { ...hop, remedy: cause } : hop;
 }
 
 async function findService(scope: Scope, wanted: string): Promise<[string, ServiceRecord]> {

@@ -4,7 +4,7 @@ import type { Scope } from '../../control/runtime/scope.js';
 import { recordedLeaks } from '../common/leaks.js';
 import { type Operator, type Result, scopesOf } from '../common/operator.js';
 import { heardAt, isRecent } from '../common/records.js';
-import { type ServiceStatus, serviceStatus } from '../common/service-status.js';
+import { type ServiceStatus, serviceStatus, whyUnserved } from '../common/service-status.js';
 import { ago, isoTime, section, table } from '../common/text.js';
 
 export interface ClusterStatus {
@@ -18,6 +18,8 @@ export interface ClusterStatus {
   ready: number;
   pending: number;
   failing: number;
+  /** Services, in any state, with a port whose targets cannot serve. */
+  unserved: number;
   held: number;
   stuck: number;
   retained: number;
@@ -50,6 +52,7 @@ async function clusterStatus(scope: Scope): Promise<ClusterStatus> {
     ready: those('ready'),
     pending: those('pending'),
     failing: those('failing'),
+    unserved: services.filter(({ serving }) => whyUnserved(serving)).length,
     held: those('held'),
     stuck: stuck.length + stuckRules.length + blocked.length,
     retained: retained.length,
@@ -69,7 +72,16 @@ export async function status(
   });
   const deadLetters = await countDeadLetters();
   const now = operator.runtime.now();
-  const counts = ['ready', 'pending', 'failing', 'held', 'stuck', 'strays', 'retained'] as const;
+  const counts = [
+    'ready',
+    'pending',
+    'failing',
+    'unserved',
+    'held',
+    'stuck',
+    'strays',
+    'retained',
+  ] as const;
   const services = clusters.flatMap((each) => each.services ?? []);
   const blocks = [
     table([
@@ -84,11 +96,22 @@ export async function status(
     services.length === 0
       ? []
       : table([
-          ['SERVICE', 'STATE', 'REASON', 'HOSTNAME'],
-          ...services.map((s) => [s.service, s.state, s.reason ?? '-', hostnameOf(s)]),
+          ['SERVICE', 'STATE', 'REASON', 'SERVING', 'HOSTNAME'],
+          ...services.map((s) => [
+            s.service,
+            s.state,
+            s.reason ?? '-',
+            servingOf(s),
+            hostnameOf(s),
+          ]),
         ]),
-    services.flatMap(({ service, state, message }) =>
-      state === 'failing' && message ? section(`${service}:`, [message]) : [],
+    services.flatMap(({ service, state, message, serving }) =>
+      section(
+        `${service}:`,
+        [state === 'failing' ? message : undefined, whyUnserved(serving)].filter(
+          (line) => line !== undefined,
+        ),
+      ),
     ),
     [
       ...clusters.flatMap(advice),
@@ -97,6 +120,11 @@ export async function status(
   ];
   const lines = blocks.filter((block) => block.length > 0).flatMap((block) => ['', ...block]);
   return { ok: true, report: { deadLetters, clusters }, lines: lines.slice(1) };
+}
+
+function servingOf({ serving }: ServiceStatus): string {
+  if (!serving) return '-';
+  return { True: 'yes', False: `no: ${serving.reason}`, Unknown: 'unknown' }[serving.status];
 }
 
 const hostnameOf = ({ hostname = '-', sharedNlb }: ServiceStatus): string =>
