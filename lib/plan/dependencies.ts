@@ -176,9 +176,11 @@ function leavesOldGroups(earlier: Step, { view }: Scene): boolean {
   return sortedSet(ids).join() !== sortedSet(view.loadBalancer?.securityGroups ?? []).join();
 }
 
-/** A new listener would serve clients that the Service does not allow. */
+/** A new listener would serve clients that are not allowed, or none, yet pass for an old port's successor. */
 function cannotOpen(port: number, earlier: Step, scene: Scene): boolean {
-  if (earlier.do === 'revoke') return earlier.rules.some((rule) => admitsTo(rule, port));
+  const admit = (rules: IngressRule[] = []): boolean => rules.some((rule) => admitsTo(rule, port));
+  if (earlier.do === 'authorize') return admit(earlier.rules) && !admit(scene.view.frontend?.rules);
+  if (earlier.do === 'revoke') return admit(earlier.rules);
   if (earlier.do !== 'setSecurityGroups') return false;
   const bypassed = scene.view.loadBalancer?.options.privateLinkRules === 'off';
   return leavesOldGroups(earlier, scene) || (bypassed && earlier.privateLinkRules !== 'off');
@@ -246,16 +248,9 @@ function mustStayOpen(port: number, untaken: Untaken, scene: Scene): boolean {
 }
 
 /** Any new port may be the successor of one that closes. */
-function leavesNewPortShut(earlier: Step, { spec, view }: Scene): boolean {
+function leavesNewPortShut(earlier: Step, { view }: Scene): boolean {
   if (earlier.do === 'createListener') return true;
-  if (earlier.do === 'createClassicListener')
-    return !classicOn(earlier.listener.port, view.classic);
-  const open = view.frontend?.rules ?? [];
-  const shut = spec.listeners.filter(({ port }) => !open.some((rule) => admitsTo(rule, port)));
-  return (
-    earlier.do === 'authorize' &&
-    shut.some(({ port }) => earlier.rules.some((rule) => admitsTo(rule, port)))
-  );
+  return earlier.do === 'createClassicListener' && !classicOn(earlier.listener.port, view.classic);
 }
 
 function stillProxiesTo(instancePort: number, earlier: Step, { spec, view }: Scene): boolean {

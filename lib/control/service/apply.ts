@@ -135,7 +135,7 @@ function refusesContent(error: unknown): boolean {
   return kinds.includes(errorKind(error)) && !outcomeUnknown(error);
 }
 
-const STOPS_EVERYTHING: string[] = ['throttled', 'outOfTime'];
+const STOPS_EVERYTHING: ErrorKind[] = ['throttled', 'outOfTime'];
 
 /** Whether the steps that do not depend on a failed one may follow it. `lasting`: it was reported. */
 function mayGoOn({ resources }: Stack, failed: Step, error: unknown, lasting: boolean): boolean {
