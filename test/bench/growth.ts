@@ -1,9 +1,11 @@
 /** The same life at one size and at ten times that: create, change, and audit everything once. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { atMost, range } from './figures.js';
 import { meterTable } from './table-meter.js';
 import { quietWorld, startCluster, untilReady } from './work.js';
 
 const AUDIT_MINUTES = 45;
+const SETTLE_MS = 50;
 
 /** Each makes its cluster, and gives the names of its Services and one change to it. */
 const DIMENSIONS = {
@@ -26,12 +28,34 @@ const DIMENSIONS = {
 const SIZES = { Services: 50, nodes: 70, endpoints: 500 };
 
 function heapInUse() {
-  globalThis.gc?.();
+  globalThis.gc();
   return process.memoryUsage().heapUsed;
 }
 
+/**
+ * The heap that is freed with these objects. A reading from before they were made would count the
+ * code compiled since, and miss as much as the compiler's background jobs still held of the last run.
+ */
+async function heapHeldBy(objects) {
+  await sleep(SETTLE_MS);
+  const held = heapInUse();
+  const references = objects.splice(0).map((object) => new WeakRef(object));
+  for (let attempt = 0; attempt < 100; attempt++) {
+    await sleep(SETTLE_MS);
+    const left = heapInUse();
+    if (references.every((reference) => !reference.deref())) return held - left;
+  }
+  throw new Error('Something keeps a finished run in memory.');
+}
+
+/** Memory needs `--expose-gc`. */
 export async function usage(dimension, size) {
-  const heapBefore = heapInUse();
+  const objects = [];
+  const used = await live(dimension, size, objects);
+  return { ...used, memory: globalThis.gc && (await heapHeldBy(objects)) };
+}
+
+async function live(dimension, size, objects) {
   const world = quietWorld();
   const { used } = meterTable(world);
   const { prod, names, change } = DIMENSIONS[dimension](world, size);
@@ -43,11 +67,10 @@ export async function usage(dimension, size) {
   change();
   await prod.wait(2 * AUDIT_MINUTES - 5);
   const { user, system } = process.cpuUsage(cpuBefore);
-  const memory = heapInUse() - heapBefore;
+  objects.push(world, world.clock, world.table, world.aws, prod.cluster.kube);
   if (!names.every(prod.isReady)) throw new Error('A Service is no longer ready.');
   return {
     CPU: user + system,
-    memory,
     'read units': used.reads,
     'write units': used.writes + used.indexWrites,
   };
