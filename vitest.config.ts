@@ -15,7 +15,7 @@ const slow = { env, testTimeout: 180_000, maxWorkers: 3, sequence: { groupOrder:
 /** Many runs of the whole system, on the virtual clock. */
 const LONG = [
   'test/simulation/**/*.test.ts',
-  'test/budget/{growth,throttling}.test.ts',
+  'test/budget/{growth,ledger,resync,throttling}.test.ts',
   'test/fleet/*-rights.test.ts',
   'test/infra/deploy.test.ts',
 ];

@@ -4,7 +4,7 @@ import { stackIn } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';
 import type { Situation } from '../../lifecycle/situation.js';
 import { transition } from '../../lifecycle/transitions.js';
-import { FINALIZER } from '../../messages/names.js';
+import { FINALIZER, LBC_GATE } from '../../messages/names.js';
 import { balancerOf, mayHaveBalancer } from '../../model/balancer.js';
 import { buildSpec } from '../../model/build-spec.js';
 import { PROGRESS } from '../../model/conditions.js';
@@ -17,8 +17,6 @@ import { LBC_TAG, TAG } from '../../model/tags.js';
 import { type Context, fail } from '../service/context.js';
 import { findCandidate } from './candidate.js';
 import { resumeAdoption } from './finish.js';
-
-const LBC_GATE = 'target-health.elbv2.k8s.aws/';
 
 /** A TargetGroupBinding is named after its target group, and its readiness gate after the binding. */
 export function adoptionOf(from: Adoption['from'], { life, view }: Stack): Adoption {

@@ -19,11 +19,14 @@ function restOf(record: ServiceRecord): number {
   return kilobytes > SMALL_KILOBYTES ? Math.min(kilobytes * MS_A_KILOBYTE, LONGEST_REST_MS) : 0;
 }
 
-/** True if the report must not be stored. */
+/** True if the report must not be stored. `sentAt` is when SQS got it. */
 export async function putOff(
   scope: Scope,
   { service, stamp }: ReportOf<'service'>,
+  sentAt: number,
 ): Promise<boolean> {
+  // A report from a backlog may be the last word of a forwarder that is no longer there to ask.
+  if (sentAt + scope.timings.reportStale < scope.now()) return false;
   const stored = await scope.ledger.get(`service#${service.uid}`);
   const now = scope.now();
   if (!stored || !isNewer(stamp, stored.stamp)) return false;

@@ -43,7 +43,7 @@ export async function ingestService(
 ): Promise<void> {
   const { service, stamp, applied } = report;
   const key = `service#${service.uid}` as const;
-  if (await putOff(scope, report)) return;
+  if (await putOff(scope, report, sentAt)) return;
   const listed = report.slices.reduce((sum, { endpoints }) => sum + endpoints.length, 0);
   const tooManyEndpoints =
     report.tooManyEndpoints ?? (listed > LIMITS.endpointsPerService ? listed : undefined);
