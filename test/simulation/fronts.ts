@@ -103,10 +103,11 @@ export function fits(front, wish) {
 }
 
 /** How many targets each of the target groups can have, wherever the targets are. */
-export function shareOf({ stage: { quotas } }, front, groups = front.routes.length) {
-  if (!quotas || front.kind === 'classic') return Number.POSITIVE_INFINITY;
+export function shareOf({ stage: { quotas } }, front) {
+  if (!quotas) return Number.POSITIVE_INFINITY;
+  if (front.kind === 'classic') return quotas.targetsPerGroup;
   const inAll = Math.min(quotas.targetsPerZone, quotas.targetsPerLoadBalancer);
-  return Math.min(quotas.targetsPerGroup, Math.floor(inAll / groups));
+  return Math.min(quotas.targetsPerGroup, Math.floor(inAll / front.routes.length));
 }
 
 /** All that should be targets are, or at least `share` of them, and nothing else is. */

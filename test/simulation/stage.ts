@@ -86,6 +86,8 @@ export function createStage({ seed, lagMs, quotas, manyPorts, clusters = ['east'
   const world = new World({ seed, aws: { delays, throttling: true } });
   const { aws } = world;
   Object.assign(aws.quotas, quotas, manyPorts && { rulesPerGroup: MANY_RULES });
+  // One setting stands for this quota and that of a target group.
+  if (quotas) aws.quotas.instancesPerClassic = quotas.targetsPerGroup;
   const sites = clusters.map((name) => {
     const settings = {
       replaces: ['cloud-provider-aws'],
