@@ -48,7 +48,8 @@ async function operate(world, foreignGroups) {
     world,
     names.map((name) => [prod, name]),
   );
-  await prod.wait(2);
+  // Until each new load balancer's health has been read.
+  await prod.wait(6);
 
   const counts = { "Rules on the nodes' group": prod.rules().length };
   /** A count means nothing unless the operation had its effect. */
@@ -100,7 +101,7 @@ async function operate(world, foreignGroups) {
   );
 
   const replacePod = prod.addPodService('pods', 3);
-  await prod.wait(2);
+  await prod.wait(6);
   let address: string;
   await count(
     'Replace one pod, one target group',

@@ -1,7 +1,13 @@
 import { describe, expect, it } from 'vitest';
 import { NO_DELAYS } from '../../lib/local/aws/index.js';
 import { range } from '../bench/figures.js';
-import { quietWorld, startCluster, wrapClients } from '../bench/work.js';
+import {
+  baselineService,
+  isThrottle,
+  quietWorld,
+  startCluster,
+  wrapClients,
+} from '../bench/work.js';
 import { ccmService, service } from '../system/harness.js';
 
 async function built(manifests, settings = {}) {
@@ -60,6 +66,24 @@ describe('audits that run side by side', () => {
     expect(sharedDenials).toBeGreaterThan(0);
     expect(others.filter((name) => !t.reaches(name))).toEqual([]);
     expect(names.filter((name) => /AccessDenied/.test(t.warnings(name)))).toEqual(['web-0']);
+  });
+
+  it('do not all start at once when an outage ends', async () => {
+    const t = await built(
+      range(24).map((index) => baselineService(`web-${index}`)),
+      { auditMinutes: 1 },
+    );
+    await t.world.until(() => t.calls.some(({ action }) => action === 'DescribeListeners'));
+    t.world.centreDown = true;
+    await t.wait(4);
+    t.aws.throttling = true;
+    t.world.centreDown = false;
+    t.calls.length = 0;
+    await t.wait(2);
+    expect(t.calls.filter(({ error }) => isThrottle(error))).toEqual([]);
+    expect(t.calls.filter(({ action }) => action === 'DescribeListeners').length).toBeGreaterThan(
+      20,
+    );
   });
 
   it("stay within a fifth of ELB's budget when Services have many ports", async () => {

@@ -17,8 +17,11 @@ import { reconcileService } from '../service/reconcile.js';
 
 /** A message is only a hint to look at a record: late, repeated and lost ones do no harm. */
 export function createReconcileHandler(runtime: Runtime): QueueHandler {
-  return queueHandler(runtime, async ({ body }) => {
+  return queueHandler(runtime, async ({ body, attributes }) => {
     const { cluster, key, also = [], audit = false } = decodeMessage(workSchema, body);
+    // Audits that waited out an outage would all run at once. The sweep queues them again, paced.
+    const sentAt = Number(attributes?.SentTimestamp) || runtime.now();
+    if (audit && sentAt + runtime.timings.reportStale < runtime.now()) return;
     const settings = await runtime.settings.get(cluster);
     if (!settings) {
       runtime.logger.warn('Work for a cluster that is not in the fleet is left', { cluster, key });
