@@ -66,12 +66,9 @@ async function underLease<K extends WorkKey>(
   // Audits are the sweep's to queue, so that they never slow a change. The sweep does not see the
   // audit of a record that keeps polling or retrying, so such a record audits itself.
   const overdue = isAuditDue(lease.record, now, timings);
-  const run = new Run(
-    scope,
-    lease,
-    cluster,
-    overdue && (auditAsked || lease.record.polling === true),
-  );
+  // One that only waits for its slot to be read back must not make a second, unpaced read in it.
+  const polling = lease.record.polling === true && !('readTurn' in lease.record.state);
+  const run = new Run(scope, lease, cluster, overdue && (auditAsked || polling));
   try {
     if (run.vpcMismatch && !key.startsWith('service#')) run.requeueIn(timings.longestRetry);
     else await reconcile(run);
