@@ -28,10 +28,16 @@ export interface Reads {
 }
 
 export async function observe(context: Context, report: RunReport): Promise<Reads> {
-  const { run, state, now } = context;
+  const { run, record, state, now } = context;
   const due = await stacksToRead(context, report);
   const reads: Reads = { comparisons: new Map(), auditWaits: report.holds.has('auditPending') };
   if (due.size === 0) return reads;
+  // An edit goes ahead of a long read, which then starts again, unless it has been put off before.
+  const begunAt = record.journals?.stacks?.since ?? Number.POSITIVE_INFINITY;
+  if ((record.editedAt ?? 0) > begunAt && !state.auditWaits) {
+    wait(context, report, 'reading', now());
+    return reads;
+  }
 
   const stacks = [...due.keys()];
   const results = await run.resumably('stacks', lastWriteAt({ stacks }), () =>
@@ -39,7 +45,6 @@ export async function observe(context: Context, report: RunReport): Promise<Read
   );
   if (run.outcome.journals?.stacks) {
     wait(context, report, 'reading', now());
-    // An edit goes ahead and has the reading start again, unless the audit has been put off before.
     if (state.auditWaits) report.holds.add('auditPending');
     return { ...reads, auditWaits: report.holds.has('auditPending') };
   }
