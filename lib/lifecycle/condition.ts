@@ -1,8 +1,9 @@
 /** The `LoadBalancerReady` condition. */
+
 import { FINALIZER } from '../messages/names.js';
 import type { Condition } from '../messages/replies.js';
 import { isActive } from '../model/balancer.js';
-import { PROGRESS } from '../model/conditions.js';
+import { PROGRESS, SERVING } from '../model/conditions.js';
 import { listeningPorts } from '../model/observed.js';
 import type { ServiceState, Stack } from '../model/records.js';
 import { HEALTH_CHECK_CANNOT_PASS } from '../model/spec/health-warnings.js';
@@ -34,7 +35,8 @@ export function readyCondition(
   const ports = stack ? listeningPorts(stack.view) : [];
   const listening = stack?.blueprint.spec.listeners.every(({ port }) => ports.includes(port));
   const built = stack && isActive(stack) && listening;
-  const serves = built && report.serving?.status !== 'False';
+  const { status, reason } = report.serving ?? {};
+  const serves = built && (status !== 'False' || reason === SERVING.noListener);
   if (report.errors.length > 0)
     return notReady(report.errors, serves ? ' The load balancer keeps serving.' : '');
   if (!built) return notReady([whyNotBuilt(stack, report.progress)], retrying(trouble));

@@ -56,12 +56,13 @@ export function desiredOf(
 /** A target goes in once its security group admits the load balancer. Until then, none is taken out. */
 function admittedTargets(
   owner: StackIdentity,
-  { blueprint, view }: Stack,
+  { blueprint, view, inferred }: Stack,
   { selection, access }: DesiredTargets,
   claim: Granted,
 ): Map<number, Target[]> | undefined {
   const awaited = new Set(without(access.grants, claim.granted));
-  if (!selection || awaited.size === 0) return selection?.byPort;
+  // Nothing is claimed for an inferred blueprint, whose targets rely on the rules that there are.
+  if (!selection || awaited.size === 0 || inferred) return selection?.byPort;
   return new Map(
     blueprint.spec.listeners.map((listener) => {
       const present =

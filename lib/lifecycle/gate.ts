@@ -45,10 +45,7 @@ export function gate(situation: Situation, stack: Stack, plan: Plan, facts: Gate
   if (freezes.length > 0) {
     const whole = plan.steps.every(changesTargets) && may.trustLedger && !stack.inferred;
     return {
-      run: [
-        ...narrowingSteps(situation, stack, plan),
-        ...targetSteps(situation, stack, plan.steps),
-      ],
+      run: [...narrowingSteps(situation, stack, plan), ...targetSteps(stack, plan.steps)],
       held: [...(whole ? [] : freezes), ...waits],
     };
   }
@@ -100,20 +97,16 @@ function narrowingSteps(situation: Situation, stack: Stack, { narrowing = [] }: 
 }
 
 /** The target changes of target groups that exist and are certainly Fairlead's. */
-function targetSteps({ state }: Situation, stack: Stack, steps: Step[]): Step[] {
-  const { view, inferred, disowned, blueprint } = stack;
+function targetSteps({ view, inferred, disowned }: Stack, steps: Step[]): Step[] {
   return steps.filter(changesTargets).flatMap((step) => {
     const set =
       step.name === CLASSIC_INSTANCES
         ? view.classic
         : view.targetGroups.find(({ name }) => name === step.name);
     if (!set || disowned?.includes(step.name)) return [];
-    if (!inferred) return { ...step, essential: false };
-    // An inferred blueprint does not know which nodes the Service selects, and may mistake a port's name.
-    const add = blueprint.spec.targetType === 'instance' ? [] : step.add;
-    const keepsSome = set.targets.length + add.length > step.remove.length;
-    const remove = keepsSome && state.adoption?.life !== stack.life ? step.remove : [];
-    return add.length + remove.length > 0 ? { ...step, add, remove, essential: false } : [];
+    // An inferred blueprint may mistake a port's name, and find no pod for it.
+    const empties = set.targets.length + step.add.length === step.remove.length;
+    return inferred && empties ? [] : { ...step, essential: false };
   });
 }
 

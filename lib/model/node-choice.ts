@@ -25,7 +25,9 @@ export function endpointDigest(
     .flatMap(({ endpoints }) => endpoints)
     .filter(({ ready, terminating }) => ready && !terminating);
   const noneReady = ready.length === 0;
-  if (service?.externalTrafficPolicy !== 'Local') return { noneReady };
+  // A hand-written endpoint that names no node may be on any.
+  const local = service?.externalTrafficPolicy === 'Local' && ready.every(({ node }) => node);
+  if (!local) return { noneReady };
   return { noneReady, nodes: sortedSet(ready.flatMap(({ node }) => node ?? [])) };
 }
 
@@ -95,7 +97,6 @@ function whyNone(selector: Selector, members: NodeInstance[], withPods?: string[
   if (members.length === 0)
     return "The cluster has no node whose providerID names a running instance in the cluster's VPC.";
   const local = 'With externalTrafficPolicy Local only a node with a ready pod can serve, and';
-  if (withPods?.length === 0) return `${local} no ready endpoint names its node.`;
   const byName = new Map(members.map((node) => [node.name, node]));
   const groups = new Map<string, string[]>();
   for (const name of withPods ?? byName.keys()) {

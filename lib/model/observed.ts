@@ -127,6 +127,12 @@ export function noteHealth(set: TargetSet, read: Pick<TargetSet, 'targets' | 'tr
   set.trouble = read.trouble;
 }
 
+/** After a change that may have cured them, failing targets count as not read. */
+export function forgetFailedHealth({ classic, targetGroups }: Observed): void {
+  for (const target of [classic ?? [], targetGroups].flat().flatMap(({ targets }) => targets))
+    if (target.health !== 'healthy') target.health = undefined;
+}
+
 /** The set that takes a port's traffic now. */
 export function targetSetOn(view: Observed, port: number): TargetSet | undefined {
   if (view.classic) return listeningPorts(view).includes(port) ? view.classic : undefined;

@@ -191,7 +191,7 @@ it("one Service that holds up a resync is named, and others' pods are still kept
   await t.wait(5);
   await t.apply(slice('web', pods.slice(1)), 1);
   expect(t.targets('web')).toEqual(pods.slice(1).sort());
-  expect(t.world.logs.some(({ message }) => /resync waits.*default\/other/.test(message))).toBe(
+  expect(t.world.logs.some(({ message }) => /yet to be read.*default\/other/.test(message))).toBe(
     true,
   );
 });

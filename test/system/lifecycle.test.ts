@@ -257,7 +257,7 @@ describe('work follows change', () => {
     const cost = async (others) => {
       const t = setUp({ settings: { auditMinutes: 60 } });
       for (let index = 0; index < others; index++) t.cluster.kube.apply(service(`other-${index}`));
-      await t.apply(service('web'));
+      await t.apply(service('web'), 6);
       t.aws.calls.length = 0;
       await t.apply(service('web', { loadBalancerSourceRanges: ['203.0.113.0/24'] }));
       return t.aws.calls.length;

@@ -11,7 +11,9 @@ function slowWorld() {
   });
   t.world.latencyMs.aws = 1000;
   const killed = [];
-  t.world.onInvocation = (ended) => ended.failed && killed.push(ended.function);
+  t.world.onInvocation = (ended) =>
+    // An attempt to delete a security group fails by design while it is in use.
+    ended.failed && ended.function !== 'delete-security-group' && killed.push(ended.function);
   const manifest = (delay, rest = {}) => {
     const attributes = `deregistration_delay.timeout_seconds=${delay}`;
     const annotate = { 'ssl-cert': t.vpc.certificateArn, 'target-group-attributes': attributes };

@@ -19,7 +19,7 @@ import type { RunReport } from '../../lifecycle/report.js';
 import { mayRepair } from '../../lifecycle/situation.js';
 import type { Notice } from '../../lifecycle/transitions.js';
 import { joinAccess, withoutFormerClients } from '../../model/access.js';
-import { sortedSet, without } from '../../model/observed.js';
+import { forgetFailedHealth, sortedSet, without } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import { describeStep, someOf } from '../../plan/describe.js';
 import { planStack } from '../../plan/stack.js';
@@ -111,6 +111,7 @@ async function converge(
   const problems = takesEdits(stack) ? report.errors : report.warnings;
   const { complete, whole, done } = await applySteps(context, report, stack, gated.run, problems);
   report.events.push(...announce(stack, done));
+  if (done.some(mayCureTargets)) forgetFailedHealth(stack.view);
   if (done.some(changesSubnets))
     stack.subnetsSettleAt = held.includes('zoneSettling') ? now() + timings.zoneSettle : undefined;
   if (stack.subnetsSettleAt && stack.subnetsSettleAt > now()) run.requeueAt(stack.subnetsSettleAt);
@@ -121,6 +122,10 @@ async function converge(
   if (whole) stack.tagKeys = Object.keys(desired.spec.tags);
   return true;
 }
+
+const mayCureTargets = (step: Step): boolean =>
+  changesSubnets(step) ||
+  ['createListener', 'modifyListener', 'setHealthCheck', 'setClassicHealthCheck'].includes(step.do);
 
 /** Gives up the access that the stack no longer uses. True if it has all that it requires. */
 function narrowAccess(

@@ -12,6 +12,7 @@ import {
 } from '../../model/access.js';
 import { registeredTargets } from '../../model/balancer.js';
 import { nothingObserved } from '../../model/observed.js';
+import { readNodeSelector } from '../../model/policies.js';
 import type { NodeInstancesRecord, RequiredAccess, Stack } from '../../model/records.js';
 import type { Blueprint } from '../../model/spec.js';
 import { selectTargets } from '../../model/targets.js';
@@ -57,12 +58,17 @@ export async function prepareTargets(
     });
   }
 
-  for (const stack of live) expireTargetLimit(context, stack);
+  // AWS does not say which nodes a load balancer was meant to target, so the Service is asked.
+  const selector = readNodeSelector(service);
+  for (const stack of live) {
+    expireTargetLimit(context, stack);
+    if (stack.inferred && selector) stack.blueprint.spec.nodeSelector = selector;
+  }
   const { members } = nodes;
   const slices = prepareSlices(context);
   await locatePods(context, report, blueprints, slices, members);
   const { addresses } = state;
-  const nodesUnclear = knowsTooLittle(live, nodes);
+  const nodesUnclear = knowsTooLittle(live, nodes) || (!selector && live.some((s) => s.inferred));
   // A pod in a delegated prefix is placed through its node, and may rely on any rule that is claimed.
   const podsUnclear =
     Boolean(nodes.unread?.length) &&
