@@ -4,6 +4,7 @@ import {
   FINALIZER,
   READINESS_GATE,
   READY_CONDITION,
+  SERVING_CONDITION,
 } from '../messages/names.js';
 import type {
   EndpointSnapshot,
@@ -32,6 +33,8 @@ const READ_ANNOTATION = /^(service\.beta\.kubernetes\.io|fairlead\.dev)\//;
 export interface TrimmedService {
   snapshot: ServiceSnapshot;
   applied: number;
+  /** It has `LoadBalancerServing`. */
+  showsServing: boolean;
 }
 
 export interface TrimmedSlice extends ObjectName, Omit<SliceSnapshot, 'endpoints'> {
@@ -94,6 +97,7 @@ function trimService({ metadata, spec, status }: KubeService): TrimmedService {
   return {
     // A reply whose condition has been wiped counts as not applied, so that it is sent again.
     applied: marked ? annotatedVersion(metadata) : 0,
+    showsServing: status?.conditions?.some(({ type }) => type === SERVING_CONDITION) ?? false,
     snapshot: {
       uid: metadata.uid,
       namespace: metadata.namespace ?? '',

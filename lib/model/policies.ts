@@ -4,8 +4,8 @@ import { keyOf } from './annotations/definition.js';
 import { unknownKey } from './annotations/keys.js';
 import { Invalid } from './annotations/kinds.js';
 import { annotationPath, readOne } from './annotations/reader.js';
-import { OWNERSHIP, POLICIES, TARGETS } from './annotations/table.js';
-import type { LoadBalancerSpec, Policies, Problem } from './spec.js';
+import { OWNERSHIP, POLICIES } from './annotations/table.js';
+import type { Policies, Problem } from './spec.js';
 
 export function readPolicies({ annotations }: Pick<ServiceSnapshot, 'annotations'>): Policies {
   const written = readOne(annotations, POLICIES.deletion);
@@ -22,14 +22,6 @@ export function readPolicies({ annotations }: Pick<ServiceSnapshot, 'annotations
     ...(adopt && !(adopt instanceof Invalid) && { adopt }),
     ...(readOne(annotations, OWNERSHIP.confirmAdoption) === true && { confirmAdoption: true }),
   };
-}
-
-/** For a load balancer that was read back from AWS, whatever else is wrong with its Service. Undefined if unreadable. */
-export function readNodeSelector({
-  annotations,
-}: Pick<ServiceSnapshot, 'annotations'>): LoadBalancerSpec['nodeSelector'] | undefined {
-  const selector = readOne(annotations, TARGETS.nodeLabels);
-  return selector instanceof Invalid ? undefined : (selector ?? {});
 }
 
 export function adoptionSwitchedOff({ name }: Pick<ClusterSettings, 'name'>): string {

@@ -56,7 +56,7 @@ export function planStack(desired: Desired, observed: Observed, resources: Resou
       ...closePorts,
       ...tidy,
     ];
-    if (!observed.loadBalancer) return { steps: [], waitsForAws: true };
+    if (!observed.loadBalancer) return { steps: [], narrowing: [], waitsForAws: true };
     return { steps, narrowing: closeNow, waitsForAws };
   }
 

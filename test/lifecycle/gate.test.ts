@@ -23,8 +23,7 @@ function gated({ may, stack: fields, facts, record, policies, waitsForAws = fals
   ].slice(0, only ?? 3);
   const usual = { auditWaits: false, hasBackendGroup: true, unadmittedPorts: [] };
   const { run, held } = gate(situation, stack, { steps, waitsForAws }, { ...usual, ...facts });
-  const word = (step) => (step.remove?.length === 0 ? 'addTargets' : step.do);
-  return { run: run.map(word), held };
+  return { run: run.map((step) => step.do), held };
 }
 
 const ALL = ['setTargets', 'modifyListener', 'revoke'];
@@ -33,7 +32,8 @@ const PAUSED = { policies: { pauseRepair: true } };
 
 it.each([
   ['observeOnly', { may: { write: false } }, []],
-  ['resync', { may: { trustLedger: false } }, ['addTargets']],
+  ['resync', { may: { trustLedger: false } }, TARGETS],
+  ['noValidBlueprint', { stack: { inferred: true } }, TARGETS],
   ['absent', { record: { absentSince: 1 } }, TARGETS],
   ['repairPaused', { ...PAUSED, stack: { drifted: true } }, TARGETS],
   ['tagsChanged', { stack: { disowned: ['another part'] } }, TARGETS],
@@ -47,11 +47,6 @@ it.each([
   ['awsPending', { waitsForAws: true }, ALL],
 ])('names %s, and lets through what is safe meanwhile', (hold, given, run) => {
   expect(gated(given)).toEqual({ run, held: [hold] });
-});
-
-it('removes nothing from a stack whose blueprint was only inferred', () => {
-  const { run, held } = gated({ stack: { inferred: true } });
-  expect([run.filter((step) => step !== 'addTargets'), held]).toEqual([[], ['noValidBlueprint']]);
 });
 
 it.each([

@@ -148,7 +148,11 @@ describe.each([
     ['TLS and tags', { ports: [80, 443], annotate: { ...TLS, 'additional-resource-tags': 'a=b' } }],
   ])('needs nothing when AWS matches: %s', (_, wish) => {
     const desired = kind(wish);
-    expect(planStack(desired, built(desired))).toEqual({ steps: [], waitsForAws: false });
+    expect(planStack(desired, built(desired))).toEqual({
+      steps: [],
+      narrowing: [],
+      waitsForAws: false,
+    });
   });
 
   it('changes only the targets that differ', () => {
@@ -162,12 +166,12 @@ describe.each([
     expect(planStack({ ...kind(), targets: undefined }, built(kind())).steps).toEqual([]);
   });
 
-  it('changes live targets before all else', () => {
+  it('changes live targets before all that does not narrow access', () => {
     const from = kind({ ports: [80, 443, 81] });
     const to = kind({ ports: [80, 443, 82], annotate: TLS, ranges: [PARTNER], targets: ['i-2'] });
     // Other groups have the old port closed early, too.
-    const { steps } = planStack({ ...to, backendId: 'sg-other' }, built(from));
-    expect(steps[0]).toMatchObject({ do: 'setTargets', remove: [{ id: 'i-1' }] });
+    const { steps, narrowing } = planStack({ ...to, backendId: 'sg-other' }, built(from));
+    expect(steps[narrowing.length]).toMatchObject({ do: 'setTargets', remove: [{ id: 'i-1' }] });
     expect(steps.map(label)).toContain('deleteListener 81');
   });
 });
@@ -230,11 +234,11 @@ describe.each([
     expectInOrder(plan, ['deleteListener 80', 'setSecurityGroups', `${listen} 81`]);
   });
 
-  it('shuts old clients out once the new ones are in, before anything else can fail', () => {
+  it('shuts old clients out before anything else can fail', () => {
     const plan = edit(kind, { ports: [80] }, { ports: [80, 81], ranges: [PARTNER] });
     expect(order(plan).slice(0, 2)).toEqual([
-      `authorize ${PARTNER}:80,${PARTNER}:81`,
       `revoke ${OFFICE}:80`,
+      `authorize ${PARTNER}:80,${PARTNER}:81`,
     ]);
     expect(order(plan)).toContain(`${listen} 81`);
   });
@@ -365,7 +369,11 @@ describe('an NLB', () => {
       ['setSubnets', { subnets: [...SUBNETS, THIRD_SUBNET] }],
       ['setCapacity', CAPACITY],
     ])('waits for AWS before %s', (verb, wish) => {
-      expect(planStack(nlb(wish), provisioning())).toEqual({ steps: [], waitsForAws: true });
+      expect(planStack(nlb(wish), provisioning())).toEqual({
+        steps: [],
+        narrowing: [],
+        waitsForAws: true,
+      });
       expect(edit(nlb, {}, wish)).toMatchObject({ steps: [{ do: verb }], waitsForAws: false });
     });
 
@@ -411,7 +419,11 @@ describe.each([
   });
 
   it('only waits while the standby target group is not healthy', () => {
-    expect(planStack(toPods(), onStandby())).toEqual({ steps: [], waitsForAws: true });
+    expect(planStack(toPods(), onStandby())).toEqual({
+      steps: [],
+      narrowing: [],
+      waitsForAws: true,
+    });
   });
 
   it('moves the listener once it is, and then deletes the old target group', () => {
@@ -452,7 +464,11 @@ describe('a Classic ELB', () => {
 
 describe('a shared NLB', () => {
   it('is never created: the plan waits until it has been read', () => {
-    expect(planStack(shared(), nothingObserved())).toEqual({ steps: [], waitsForAws: true });
+    expect(planStack(shared(), nothingObserved())).toEqual({
+      steps: [],
+      narrowing: [],
+      waitsForAws: true,
+    });
   });
 
   it('gets a target group, its targets and then a listener', () => {

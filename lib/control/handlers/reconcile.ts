@@ -75,6 +75,7 @@ async function underLease<K extends WorkKey>(
   } catch (error) {
     run.failed(error, `reconcile ${key}`);
   }
+  if (scope.mayHaveOldSettings(cluster)) run.requeueIn(timings.waitPoll);
   const dueAt = await lease.release(run.outcome);
   if (dueAt !== undefined) await scope.queue(key, dueAt);
 }

@@ -8,6 +8,7 @@ import { KEEP, Ledger } from '../../ledger/ledger.js';
 import { type Permissions, permissionsOf } from '../../lifecycle/permissions.js';
 import { awaitsSearch, isUntouched, mayLackServices } from '../../lifecycle/trust.js';
 import { encodeMessage } from '../../messages/codec.js';
+import { hashOf } from '../../messages/hash.js';
 import type { Reply } from '../../messages/replies.js';
 import type { ClusterRecord, NodesRecord, SharedRecord } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
@@ -107,6 +108,13 @@ export class Scope {
   mayBeBehind(cluster: ClusterRecord | undefined): boolean {
     if (!cluster) return false;
     return mayLackServices(cluster) || isUntouched(cluster, this.now(), this.timings);
+  }
+
+  /** A function that cannot read the settings goes on with its last ones, and must look again. */
+  mayHaveOldSettings(cluster: ClusterRecord | undefined): boolean {
+    const { settingsApplied, sweptAt = 0 } = cluster ?? {};
+    const swept = sweptAt + 2 * this.timings.sweepInterval > this.now();
+    return swept && settingsApplied !== hashOf(this.settings);
   }
 
   /** Does nothing for a cluster that has no record. */

@@ -12,8 +12,8 @@ import {
 } from '../../model/access.js';
 import { registeredTargets } from '../../model/balancer.js';
 import { nothingObserved } from '../../model/observed.js';
-import { readNodeSelector } from '../../model/policies.js';
 import type { NodeInstancesRecord, RequiredAccess, Stack } from '../../model/records.js';
+import { readNodeSelector } from '../../model/spec/extras.js';
 import type { Blueprint } from '../../model/spec.js';
 import { selectTargets } from '../../model/targets.js';
 import { withinQuotas } from '../../plan/quotas.js';
@@ -58,17 +58,13 @@ export async function prepareTargets(
     });
   }
 
-  // AWS does not say which nodes a load balancer was meant to target, so the Service is asked.
-  const selector = readNodeSelector(service);
-  for (const stack of live) {
-    expireTargetLimit(context, stack);
-    if (stack.inferred && selector) stack.blueprint.spec.nodeSelector = selector;
-  }
+  for (const stack of live) expireTargetLimit(context, stack);
+  const selectorsKnown = live.map((stack) => giveSelector(context, stack)).every(Boolean);
   const { members } = nodes;
   const slices = prepareSlices(context);
   await locatePods(context, report, blueprints, slices, members);
   const { addresses } = state;
-  const nodesUnclear = knowsTooLittle(live, nodes) || (!selector && live.some((s) => s.inferred));
+  const nodesUnclear = knowsTooLittle(live, nodes) || !selectorsKnown;
   // A pod in a delegated prefix is placed through its node, and may rely on any rule that is claimed.
   const podsUnclear =
     Boolean(nodes.unread?.length) &&
@@ -105,6 +101,14 @@ export async function prepareTargets(
     chosen.set(blueprint, { stack, targets: { selection, access } });
     return { selection, access };
   };
+}
+
+/** AWS does not say which nodes an inferred stack was meant to target, so the Service is asked. */
+function giveSelector({ service }: Context, { inferred, blueprint: { spec } }: Stack): boolean {
+  if (!inferred || spec.targetType !== 'instance') return true;
+  const selector = readNodeSelector(service, spec.row);
+  spec.nodeSelector = selector ?? spec.nodeSelector;
+  return selector !== undefined;
 }
 
 /** After an adoption or a lost ledger, nodes that could not be looked up may be taking traffic. */

@@ -1,4 +1,7 @@
+import type { ServiceSnapshot } from '../../messages/snapshots.js';
 import { FAIRLEAD_PREFIX } from '../annotations/definition.js';
+import { Invalid } from '../annotations/kinds.js';
+import { readOne } from '../annotations/reader.js';
 import { GENERAL, TARGETS } from '../annotations/table.js';
 import {
   ACCESS_LOG_BUCKET,
@@ -8,7 +11,7 @@ import {
   DENY_INTERNET,
 } from '../attributes.js';
 import { quote } from '../findings.js';
-import type { Attributes, ListenerSpec, LoadBalancerSpec, Tags } from '../spec.js';
+import type { Attributes, DefaultsProfile, ListenerSpec, LoadBalancerSpec, Tags } from '../spec.js';
 import { clusterTag, TAG } from '../tags.js';
 import { type Context, hasCcmDefaults } from './context.js';
 import type { TargetType } from './ports.js';
@@ -98,9 +101,27 @@ export function nodeSelector(
     annotations.noEffect(TARGETS.nodeLabels, 'on pod targets.');
     return {};
   }
-  const labels = [...(annotations.get(TARGETS.nodeLabels) ?? [])];
+  return selectorOf(profile, annotations.get(TARGETS.nodeLabels));
+}
+
+/** For a load balancer that was read back from AWS, whatever else is wrong with its Service. Undefined if unreadable. */
+export function readNodeSelector(
+  { annotations }: ServiceSnapshot,
+  profile: DefaultsProfile,
+): LoadBalancerSpec['nodeSelector'] | undefined {
+  const labels = readOne(annotations, TARGETS.nodeLabels);
+  return labels instanceof Invalid ? undefined : selectorOf(profile, labels);
+}
+
+function selectorOf(
+  profile: DefaultsProfile,
+  labels: Iterable<[string, string | null]> = [],
+): LoadBalancerSpec['nodeSelector'] {
   // To cloud-provider-aws, `key=` means any value; elsewhere, the empty one.
   return Object.fromEntries(
-    labels.map(([key, value]) => [key, value === '' && hasCcmDefaults(profile) ? null : value]),
+    [...labels].map(([key, value]) => [
+      key,
+      value === '' && hasCcmDefaults(profile) ? null : value,
+    ]),
   );
 }

@@ -34,6 +34,17 @@ function askedBy(service: ServiceSnapshot | undefined): string {
   return hashOf({ ...service, finalizers: 0, hostnames: 0, leftMarked: 0 });
 }
 
+/** The Service shows work of Fairlead's that its record knows nothing of. */
+function isSuspect(
+  record: ServiceRecord | undefined,
+  { service, applied }: ReportOf<'service'>,
+): boolean {
+  const finalized = service.finalizers.includes(FINALIZER);
+  // A forwarder that wants its reply again claims to have applied none.
+  if (!record && finalized && service.hostnames.length > 0) return true;
+  return (finalized || record?.state.reply !== undefined) && showsUnknownReply(record, applied);
+}
+
 /** `sentAt` is when SQS got the report. */
 export async function ingestService(
   scope: Scope,
@@ -47,14 +58,12 @@ export async function ingestService(
   const listed = report.slices.reduce((sum, { endpoints }) => sum + endpoints.length, 0);
   const tooManyEndpoints =
     report.tooManyEndpoints ?? (listed > LIMITS.endpointsPerService ? listed : undefined);
-  const finalized = service.finalizers.includes(FINALIZER);
   // A cluster that is new to the ledger cannot have had a reply. No tenant can make it new again.
-  if (finalized && cluster.gap === cluster.createdAt && !cluster.resync) {
-    if (showsUnknownReply(await scope.ledger.get(key), applied))
-      await scope.beginResync(
-        `${service.namespace}/${service.name} has had a reply that the ledger lacks`,
-      );
-  }
+  const isNew = cluster.gap === cluster.createdAt && !cluster.resync;
+  if (isNew && isSuspect(await scope.ledger.get(key), report))
+    await scope.beginResync(
+      `${service.namespace}/${service.name} has had a reply that the ledger lacks`,
+    );
   const now = scope.now();
   // The pods of a report from a backlog may be long gone. Without a hash, it is asked for again.
   const stale = sentAt + scope.timings.reportStale < now;
@@ -67,7 +76,7 @@ export async function ingestService(
     const before = current ?? blankServiceRecord(stamp, now);
     const slices = tooManyEndpoints || stale ? before.slices : report.slices;
     const digest = hashOf(service);
-    const suspect = (finalized || before.state.reply) && showsUnknownReply(before, applied);
+    const suspect = isSuspect(current, report);
     // After a lost ledger, what was sent before the centre asked for everything is news.
     const edited = before.service
       ? askedBy(service) !== askedBy(before.service)
@@ -82,7 +91,7 @@ export async function ingestService(
     };
     changed =
       (digest !== before.digest ||
-        suspect === true ||
+        suspect ||
         before.gone === true ||
         before.absentSince !== undefined ||
         podsChanged(before, next)) &&
