@@ -71,12 +71,10 @@ function handEdit({ aws, tenants, inherited, trouble }, { site, tenant, what }) 
 }
 
 function remove(force) {
-  return ({ trouble }, { site, tenant }) => {
+  return (_stage, { site, tenant }) => {
     if (!tenant?.object()) return;
     tenant.note({ ...tenant.wish, deleted: true });
     site.cluster.kube.delete('Service', tenant.name, { force });
-    // With no finalizer to hold it, only inventories show it gone if the forwarder misses the moment.
-    tenant.vanished = !tenant.object() && trouble.speaksFrom(tenant) > tenant.changedAt;
   };
 }
 

@@ -30,7 +30,10 @@ class Watch {
     // Whoever waits for a port tries again with backoff.
     if (tenant.condition()?.reason === 'PortTaken') trouble.mark('refused', tenant);
     if (world.sweepStopped) this.#sweptFrom = now;
-    const seen = [aws.picture(), tenant.object(), tenant.changedAt];
+    // With no finalizer to hold it, only inventories show it gone if that one report is lost.
+    if (!tenant.object() && now <= tenant.editedAt + MINUTE)
+      tenant.vanished ||= trouble.speaksFrom(tenant) > tenant.editedAt;
+    const seen = [aws.picture(), tenant.object(), tenant.changedAt, tenant.vanished];
     if (seen.some((each, index) => each !== this.#seen[index])) this.#assess(now);
     this.#seen = seen;
 
