@@ -163,6 +163,8 @@ const OUTCOMES = {
   },
   'repair-paused': {
     quiet: true,
+    // Its listener on port 81 was deleted by hand.
+    tells: ['TargetsUnhealthy'],
     async check(t) {
       expect(ports(t)).toEqual([80]);
       annotate(t, { 'fairlead.dev/pause-repair': null });
@@ -190,7 +192,7 @@ const OUTCOMES = {
 
 it.each(Object.keys(OUTCOMES))('takes over at %s, converges, and deletes it all', async (name) => {
   const moment = MOMENTS[name];
-  const { quiet, changes, resyncs = false, first, check } = OUTCOMES[name];
+  const { quiet, tells = [], changes, resyncs = false, first, check } = OUTCOMES[name];
   const t = await bringBack(moment);
   const { world, cluster } = t;
   expect(idsIn(t.aws), 'what the writes replay to').toEqual(moment.ids);
@@ -204,7 +206,8 @@ it.each(Object.keys(OUTCOMES))('takes over at %s, converges, and deletes it all'
 
   first?.(t);
   await t.wait(30);
-  if (quiet) expect([t.writes(), cluster.kube.events()]).toEqual([[], []]);
+  if (quiet)
+    expect([t.writes(), cluster.kube.events().map(({ reason }) => reason)]).toEqual([[], tells]);
   await check?.(t, moment);
   if (!changes) expect(standing(t)).toEqual(balancers);
   for (const { metadata, spec } of services()) {
