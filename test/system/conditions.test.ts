@@ -198,3 +198,24 @@ it('one problem gives one Event, however its details change', async () => {
   expect(t.events('web').filter(({ type }) => type === 'Warning')).toHaveLength(1);
   t.expectNotReady('web', /AccessDenied/);
 });
+
+it('an edit that changes nothing leaves a Service of an observe-only cluster ready', async () => {
+  const t = setUp();
+  await t.apply(service('web'));
+  t.cluster.settings = { ...t.cluster.settings, observeOnly: true };
+  await t.apply(service('web', { annotate: { 'fairlead.dev/deletion-policy': 'Retain' } }));
+  t.expectReady('web');
+  await t.apply(service('web', { ports: [81] }), 1.1);
+  t.expectNotReady('web', /ObserveOnly/);
+});
+
+it('a serving condition that is missing, as after an upgrade of the forwarder, comes back', async () => {
+  const t = setUp();
+  await t.apply(service('web'));
+  t.cluster.stopForwarder();
+  t.cluster.kube.patch('Service', 'web', { status: { conditions: [t.condition('web')] } });
+  expect(t.serving('web')).toBeUndefined();
+  t.cluster.startForwarder();
+  await t.wait(0.1);
+  expect(t.serving('web').status).toBe('True');
+});

@@ -54,6 +54,16 @@ function workload(t, services = ['web']) {
 const stateOf = (t, address, name = 'web') =>
   t.path(name).targets.find(({ id }) => id === address)?.state;
 
+it('opens the gates of the pods that a quota leaves out', async () => {
+  const t = setUp({ settings: { targetsPerGroup: 2 }, aws: { quotas: { targetsPerGroup: 2 } } });
+  const pods = workload(t);
+  const names = ['a', 'b', 'c', 'd'];
+  for (const name of names) pods.start(name);
+  await t.apply(podService('web'), 6);
+  expect([t.targets('web').length, names.filter(pods.isReady)]).toEqual([2, names]);
+  expect(t.events('web', 'TargetsCapped')).toHaveLength(1);
+});
+
 describe('readiness gates', () => {
   it('register a pod once its containers are ready, and open once it is healthy', async () => {
     const t = setUp();

@@ -103,7 +103,7 @@ async function converge(
   if (plan.steps.length > 0 || plan.waitsForAws) for (const hold of held) report.holds.add(hold);
   if (held.includes('observeOnly')) {
     report.warnings.push(...forbiddenWrites(context.may, plan.steps.map(describeStep)));
-    return false;
+    return plan.steps.length === 0 && !stack.unsure;
   }
   if (stack.disowned) fail(context, report.errors, tagsDisagree(stack.disowned), 'change it');
   if (held.includes('repairPaused')) state.drift = plan.steps.map(describeStep).slice(0, 20);

@@ -57,7 +57,8 @@ async function isItsTurn(context: Context, report: RunReport): Promise<boolean> 
 /** An edit goes first, and then a change of pods, which is what else a cluster reports unasked. */
 function bucketFor({ record, run }: Context): Bucket {
   if (isEditWaiting(record)) return 'readEdited';
-  return record.receivedAt > (run.cluster?.resync?.confirmedAt ?? 0) ? 'readChanged' : 'readRest';
+  const { confirmedAt = Number.POSITIVE_INFINITY } = run.cluster?.resync ?? {};
+  return record.receivedAt > confirmedAt ? 'readChanged' : 'readRest';
 }
 
 async function readBack(context: Context): Promise<void> {

@@ -67,7 +67,8 @@ function scheduleNext(context: Context, { holds, claimAnswered }: RunReport): vo
   }
   // The answer to a claim that has only narrowed wakes nobody.
   const claimPending = claimAnswered === false;
-  const awaited = state.waitingSince !== undefined || state.stacks.some(owesEarlierOwner);
+  const edited = (state.waitingSince ?? 0) + timings.healthPatience > now();
+  const awaited = edited || state.stacks.some(owesEarlierOwner);
   if (claimPending && awaited) run.requeueIn(timings.healthPoll);
   if (claimPending || state.retiring.length > 0) run.requeueIn(timings.waitPoll);
   const postponed = AUDIT_HOLDS.some((hold) => holds.has(hold));
