@@ -85,7 +85,7 @@ async function register(
       }
       // A full Classic ELB has no error code of its own.
       if (errorKind(error) !== (stack.view.classic ? 'refused' : 'tooManyTargets')) throw error;
-      const freed = await makeRoom(sync);
+      const freed = await makeRoom(sync, batch.length);
       if (freed === 0 && (batch.length === 1 || stack.view.classic))
         return { rejected, full: error };
       // One target alone shows whether there is any room to search for.
@@ -97,11 +97,11 @@ async function register(
   return { rejected };
 }
 
-/** Takes out unwanted targets, at most half of the set. Its last goes only if no port has one to spare. */
-async function makeRoom(sync: Sync): Promise<number> {
+/** Takes out unwanted targets, at most half of the set. Its last goes only if not even one more fits, and no port has one to spare. */
+async function makeRoom(sync: Sync, refused: number): Promise<number> {
   const { set, leaving, applier } = sync;
   const { classic, targetGroups } = applier.stack.view;
-  const noneToSpare = !classic && targetGroups.every(({ targets }) => targets.length <= 1);
+  const noneToSpare = refused === 1 && !classic && targetGroups.every(({ targets }) => targets.length <= 1);
   const most = Math.floor(set.targets.length / 2) || (noneToSpare ? 1 : 0);
   const batch = leaving.splice(0, most);
   await deregister(sync, batch);
