@@ -28,7 +28,7 @@ export interface Selection {
   unserved?: Problem;
   /** The UIDs of gated pods that a quota keeps from being targets. Their gates are opened. */
   leftOutPods?: string[];
-  /** Past a quota, what stays in each outgoing target group, by its name. */
+  /** The targets of each outgoing target group, by its name. */
   outgoing?: Map<string, Target[]>;
 }
 

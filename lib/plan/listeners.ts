@@ -116,7 +116,7 @@ export function planPort(desired: Desired, observed: Observed, listener: Listene
   return {
     warming,
     targetGroups: warming ? [name, outgoing.name] : [name],
-    liveTargets: inUse ? targets : planRoom(desired, outgoing),
+    liveTargets: inUse ? targets : planOutgoing(desired, outgoing),
     create,
     prepare,
     listen: warming
@@ -129,11 +129,13 @@ export function planPort(desired: Desired, observed: Observed, listener: Listene
   };
 }
 
-function planRoom({ outgoing }: Desired, group: ObservedTargetGroup | undefined): Step[] {
+function planOutgoing({ outgoing }: Desired, group: ObservedTargetGroup | undefined): Step[] {
   if (!group) return [];
   const { name, targets } = group;
-  const remove = without(targets, outgoing?.get(name) ?? targets, targetKey);
-  return remove.length > 0 ? [{ do: 'setTargets', name, add: [], remove }] : [];
+  const wanted = outgoing?.get(name) ?? targets;
+  const add = without(wanted, targets, targetKey).map(bareTarget);
+  const remove = without(targets, wanted, targetKey).map(bareTarget);
+  return add.length + remove.length > 0 ? [{ do: 'setTargets', name, add, remove }] : [];
 }
 
 function fits(

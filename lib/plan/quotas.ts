@@ -1,12 +1,6 @@
 /** Cuts a stack's targets down to what the quotas of its load balancer hold. */
 import { CROSS_ZONE } from '../model/attributes.js';
-import {
-  type Managed,
-  type Observed,
-  type ObservedTargetGroup,
-  type Target,
-  targetKey,
-} from '../model/observed.js';
+import { type Managed, type Observed, type Target, targetKey } from '../model/observed.js';
 import type { TargetLimit } from '../model/records.js';
 import type { Blueprint, LoadBalancerSpec, Problem } from '../model/spec.js';
 import { chooseSubset, type Pool, type QuotaName, type TargetQuotas } from '../model/subset.js';
@@ -53,15 +47,21 @@ export function withinQuotas(selection: Selection, fitting: Fitting): Selection 
     const wanted = selection.byPort.get(listener.port) ?? [];
     return { wanted, present: keysOf(present), crossZone: isCrossZone(spec, attributes) };
   });
-  const outgoing = listeners.flatMap((each) => outgoingTargetGroup(fitting, observed, each) ?? []);
+  const moving = outgoingPools(fitting);
   const inForce = quotasInForce(fitting);
   const { chosen, reached } = chooseSubset(
-    [...pools, ...outgoingPools(fitting, outgoing)],
+    [...pools, ...moving],
     inForce,
     placement.subnets.map(({ zone }) => zone),
     owner.uid,
   );
-  if (reached.length === 0) return selection;
+  const outgoing = new Map(
+    moving.map(({ name, wanted }, index) => [
+      name,
+      reached.length > 0 ? (chosen[pools.length + index] ?? []) : wanted,
+    ]),
+  );
+  if (reached.length === 0) return { ...selection, outgoing };
 
   const byPort = new Map(
     spec.listeners.map(({ port, targetGroup }, index) => [
@@ -76,9 +76,7 @@ export function withinQuotas(selection: Selection, fitting: Fitting): Selection 
   return {
     ...selection,
     byPort,
-    outgoing: new Map(
-      outgoing.map(({ name }, index) => [name, chosen[pools.length + index] ?? []]),
-    ),
+    outgoing,
     leftOutPods: [...waitingPods(selection.byPort)].filter((pod) => !registered.has(pod)),
     warnings: [...selection.warnings, lower ? QUOTA_IS_LOWER : capped(reached, quotas)],
   };
@@ -99,17 +97,22 @@ function isCrossZone({ attributes }: LoadBalancerSpec, { [CROSS_ZONE]: own }: Ma
   return own === 'true' || (own !== 'false' && attributes[CROSS_ZONE] === 'true');
 }
 
-/** An outgoing target group serves until its successor is healthy, so the two share the port's room. */
-function outgoingPools({ spec, selectAs }: Fitting, groups: ObservedTargetGroup[]): Pool[] {
-  const types = new Set(groups.map(({ targetType }) => (targetType === 'ip' ? 'ip' : 'instance')));
-  const known = new Map(
-    [...types].flatMap((type) => [...selectAs(type).byPort.values()].flat()).map((t) => [t.id, t]),
-  );
-  return groups.map(({ targets, attributes }) => ({
-    wanted: targets.map((target) => ({ ...(known.get(target.id) ?? { idle: true }), ...target })),
-    present: keysOf(targets),
-    crossZone: isCrossZone(spec, attributes),
-  }));
+/** An outgoing target group serves until its successor is healthy. So it follows its targets, and the two share the port's room. */
+function outgoingPools(fitting: Fitting): (Pool & { name: string })[] {
+  const { spec, observed, selectAs } = fitting;
+  const selections = new Map<string, Selection>();
+  return spec.listeners.flatMap((listener) => {
+    const group = outgoingTargetGroup(fitting, observed, listener);
+    if (!group) return [];
+    const { name, targets, attributes, port } = group;
+    const type = group.targetType === 'ip' ? 'ip' : 'instance';
+    const selection = selections.get(type) ?? selectAs(type);
+    selections.set(type, selection);
+    const selected = selection.byPort.get(listener.port) ?? [];
+    const current = type === 'ip' ? selected : selected.map((target) => ({ ...target, port }));
+    const wanted = current.length > 0 ? current : targets;
+    return { name, wanted, present: keysOf(targets), crossZone: isCrossZone(spec, attributes) };
+  });
 }
 
 function waitingPods(byPort: Map<number, WantedTarget[]>): Set<string> {

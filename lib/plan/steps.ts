@@ -71,7 +71,7 @@ export interface Desired extends Blueprint {
   backendId?: string;
   /** By listener port. Absent: they are not known, so those registered stay. */
   targets?: Map<number, Target[]>;
-  /** By name, the targets that stay in outgoing target groups, if those must make room. */
+  /** The targets of each outgoing target group, by its name. */
   outgoing?: Map<string, Target[]>;
   /** The user's tag keys that may have been set earlier. */
   tagKeys: string[];

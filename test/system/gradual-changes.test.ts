@@ -3,6 +3,7 @@ import { expect, it } from 'vitest';
 import {
   allowByHand,
   CLIENT,
+  idsOf,
   MINUTE,
   OUTSIDER,
   podService,
@@ -10,6 +11,23 @@ import {
   setUp,
   slice,
 } from './harness.js';
+
+it('the target group that serves follows its nodes while its successor is not healthy', async () => {
+  const t = setUp();
+  const ports = [{ name: 'web', port: 80, targetPort: 8080 }];
+  const pod = t.aws.seed.podAddress(t.instances[1].id);
+  t.aws.seed.setTargetHealthy(pod, false);
+  t.cluster.kube.apply(slice('web', [pod]));
+  await t.apply(service('web', { ports }));
+  const { TargetGroupArn } = t.targetGroup('web');
+  await t.apply(podService('web'), 20);
+  t.cluster.kube.delete('Node', 'node-0');
+  const added = t.cluster.addNode('later');
+  await t.wait(1.1);
+  const targets = t.aws.listing().targets.filter((each) => each.TargetGroupArn === TargetGroupArn);
+  expect(targets.map(({ Id }) => Id).sort()).toEqual(idsOf([...t.instances.slice(1), added]));
+  t.expectNotReady('web', /once those are healthy/);
+});
 
 it('has a healthy target at every moment of a move from nodes to pods, and back', async () => {
   const t = setUp();

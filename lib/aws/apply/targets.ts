@@ -101,7 +101,8 @@ async function register(
 async function makeRoom(sync: Sync, refused: number): Promise<number> {
   const { set, leaving, applier } = sync;
   const { classic, targetGroups } = applier.stack.view;
-  const noneToSpare = refused === 1 && !classic && targetGroups.every(({ targets }) => targets.length <= 1);
+  const noneToSpare =
+    refused === 1 && !classic && targetGroups.every(({ targets }) => targets.length <= 1);
   const most = Math.floor(set.targets.length / 2) || (noneToSpare ? 1 : 0);
   const batch = leaving.splice(0, most);
   await deregister(sync, batch);

@@ -94,9 +94,12 @@ export async function prepareTargets(
       observed: stack?.view ?? nothingObserved(),
       quotas: settings,
       limit: stack?.targetLimit,
-      selectAs: (targetType) => selectTargets({ ...blueprint.spec, targetType }, sources),
+      selectAs: (targetType) => {
+        const nodeSelector = readNodeSelector(service, blueprint.spec.row) ?? {};
+        return selectTargets({ ...blueprint.spec, targetType, nodeSelector }, sources);
+      },
     });
-    // The room of an outgoing target group is given out once it has gone.
+    // Nothing wakes the Service for an outgoing target group's targets, or for the room that it leaves.
     if (selection.outgoing?.size) run.requeueIn(context.timings.waitPoll);
     chosen.set(blueprint, { stack, targets: { selection, access } });
     return { selection, access };
