@@ -1,10 +1,12 @@
 /** Cuts a stack's targets down to what the quotas of its load balancer hold. */
+
 import { CROSS_ZONE } from '../model/attributes.js';
-import { type Managed, type Observed, type Target, targetKey } from '../model/observed.js';
+import type { ObservedTargetGroup } from '../model/observed.js';
+import { type Managed, type Observed, type Target, targetKey, without } from '../model/observed.js';
 import type { TargetLimit } from '../model/records.js';
 import type { Blueprint, LoadBalancerSpec, Problem } from '../model/spec.js';
 import { chooseSubset, type Pool, type QuotaName, type TargetQuotas } from '../model/subset.js';
-import type { StackIdentity } from '../model/tags.js';
+import { LBC_TAG, type StackIdentity } from '../model/tags.js';
 import type { Selection, WantedTarget } from '../model/targets.js';
 import { outgoingTargetGroup, targetGroupFor } from './listeners.js';
 
@@ -110,9 +112,16 @@ function outgoingPools(fitting: Fitting): (Pool & { name: string })[] {
     selections.set(type, selection);
     const selected = selection.byPort.get(listener.port) ?? [];
     const current = type === 'ip' ? selected : selected.map((target) => ({ ...target, port }));
-    const wanted = current.length > 0 ? current : targets;
+    const wanted = current.length > 0 ? [...current, ...lastHealthy(group, current)] : targets;
     return { name, wanted, present: keysOf(targets), crossZone: isCrossZone(spec, attributes) };
   });
+}
+
+/** Whether a bound target group's last healthy targets go is for the old controller's binding to say. */
+function lastHealthy({ tags, targets }: ObservedTargetGroup, current: Target[]): Target[] {
+  const serving = targets.filter(({ health }) => health === 'healthy');
+  const leaving = without(serving, current, targetKey);
+  return LBC_TAG.stack in tags && leaving.length === serving.length ? leaving : [];
 }
 
 function waitingPods(byPort: Map<number, WantedTarget[]>): Set<string> {

@@ -185,9 +185,7 @@ it("one Service that holds up a resync is named, and others' pods are still kept
   always(t, 'DescribeListeners', 'AccessDenied', {
     when: ({ input }) => input.LoadBalancerArn === arn,
   });
-  t.world.centreDown = true;
-  await t.wait(6);
-  t.world.centreDown = false;
+  t.world.table.backUp()();
   await t.wait(5);
   await t.apply(slice('web', pods.slice(1)), 1);
   expect(t.targets('web')).toEqual(pods.slice(1).sort());

@@ -39,9 +39,9 @@ export async function reconcileGroup(run: Run<GroupRecord>): Promise<void> {
   }
   if (!run.may.remove) return run.requeueIn(timings.longestRetry);
 
-  // A name stays taken for 90 days, and the count starts again if the ledger is lost.
+  // A name stays taken for 90 days, and the count starts again with each new record of the group.
   const now = run.now();
-  const name = `${record.groupId}-${state.executions + 1}-${Math.floor(now / 60_000)}`;
+  const name = `${record.groupId}-${state.executions + 1}-${Math.floor(now)}`;
   await run.scope.runtime.startDeletion(name, {
     cluster: run.settings.name,
     groupId: record.groupId,
