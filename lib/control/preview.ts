@@ -37,6 +37,7 @@ import { NODE_PORTS, placedKey, wantedRules } from '../plan/target-rules.js';
 import { findAdoption, ignoredAdoption } from './adoption/begin.js';
 import { adoptionTags } from './adoption/tags.js';
 import { type Dry, dryRun, type PreviewInput, recoverFromTags, withNodePorts } from './dry-run.js';
+import { narrowAtOnce, needsNoNarrowing } from './preview-narrowing.js';
 import { propose, protectionOnLeaving, takeBlueprint } from './service/desire.js';
 import { noteDrift } from './service/execute.js';
 import { lookAt, noteRead, type Reads } from './service/observe.js';
@@ -65,6 +66,8 @@ export interface Preview {
   retained?: boolean;
   /** To be added on node or pod groups. */
   rules?: string[];
+  /** Shut clients out of a load balancer that does not get the edit. They wait for nothing, and precede `steps`. */
+  atOnce?: Step[];
   steps: Step[];
 }
 
@@ -143,9 +146,10 @@ async function serve(given: Read, report: RunReport): Promise<Outcome> {
   const adopted = await adopt(given, report);
   if (report.errors.length > 0) return { ...adopted, steps: [] };
   const context = { ...given, service: withNodePorts(given) };
+  const before = new Map(state.stacks.map((stack) => [stack, stack.blueprint]));
   const { blueprint, protection } = await takeBlueprint(context, report, async () => true);
   if (adopted) adopted.adoption.heldBack = state.adoption?.heldBack?.map(describeDeferred) ?? [];
-  if (!blueprint) return { ...adopted, steps: [] };
+  if (!blueprint) return { ...adopted, atOnce: narrowAtOnce(context, report, before), steps: [] };
 
   const { replacement, consented, destination, exposure } = propose(context, blueprint);
   if (exposure) report.warnings.push(exposure);
@@ -156,6 +160,9 @@ async function serve(given: Read, report: RunReport): Promise<Outcome> {
   const claimed = without(targets.access.grants, claim?.grants ?? []).length === 0;
   if (claim?.refusal && claimed && !covers(claim, targets.access))
     report.errors.push(claim.refusal);
+  const spared = needsNoNarrowing(destination, consented && claimed);
+  if (spared) before.delete(spared);
+  const atOnce = narrowAtOnce(context, report, before);
   transition(state, { on: 'admitted', blueprint, destination, access: targets.access });
   const stack = editedStacks(state).at(-1) ?? newStack(state.lives + 1, blueprint);
   if (blueprint.spec.host && !stack.view.loadBalancer)
@@ -174,6 +181,7 @@ async function serve(given: Read, report: RunReport): Promise<Outcome> {
     ...adopted,
     blueprint,
     replacement: replacement && { ...replacement, consented },
+    atOnce,
     steps: [...first, ...plan.steps, ...last],
     rules: targets.selection && (await newRules(context, targets.access, backendId)),
   };

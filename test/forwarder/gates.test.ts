@@ -73,7 +73,8 @@ describe('a readiness gate', () => {
   it('makes a new leader ask for the reply again, only once a pod waits', async () => {
     const { cluster, forwarder, a, isOpenAfter } = await setUp();
     const condition = { ready: true, reason: 'Ready', message: '' };
-    await isOpenAfter(reply(a, 4, { condition }));
+    const serving = { status: 'True', reason: 'Serving', message: '' };
+    await isOpenAfter(reply(a, 4, { condition, serving }));
     forwarder.close();
     const next = attach(cluster);
     const applied = async () =>
@@ -84,7 +85,7 @@ describe('a readiness gate', () => {
     cluster.apply(slice('a', [cluster.apply(gatedPod('new'))]));
     expect(await next.sent()).toMatchObject([{ applied: 0 }]);
     expect([await applied(), cluster.isGateOpen('new')]).toEqual([0, false]);
-    await next.forwarder.handleReply(reply(a, 4, { condition }));
+    await next.forwarder.handleReply(reply(a, 4, { condition, serving }));
     expect([await applied(), cluster.isGateOpen('new')]).toEqual([4, true]);
   });
 });

@@ -41,7 +41,7 @@ async function serve(options) {
   await vi.waitFor(() => {
     const query = { loadBalancer: hostnameOf(name), client: '203.0.113.7', port, protocol: 'tcp' };
     expect(checkPath(model.picture(), query).reachable).toBe(true);
-    expect(cluster.get('Service', name).status.conditions).toMatchObject([{ status: 'True' }]);
+    expect(cluster.get('Service', name).status.conditions[0]).toMatchObject({ status: 'True' });
   }, WAIT);
 }
 

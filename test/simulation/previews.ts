@@ -96,7 +96,8 @@ async function compare(stage, tenant, preview, hostname, rest) {
   const changes = stop();
   const verdict = verdictOf(preview);
   const goesAhead = !['refuse', 'wait'].includes(verdict);
-  const steps = goesAhead ? preview.steps.flatMap((step) => CHANGES[step.do] ?? []) : [];
+  const taken = [...(preview.atOnce ?? []), ...(goesAhead ? preview.steps : [])];
+  const steps = taken.flatMap((step) => CHANGES[step.do] ?? []);
   const { status, reason, message = '' } = tenant.condition() ?? {};
   const untold = preview.errors.filter((error) => !message.includes(error.message));
   const comparisons = {

@@ -1,7 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
+import { trim } from '../../lib/forwarder/trim.js';
 import { decodeMessage, encodeMessage } from '../../lib/messages/codec.js';
 import { reportSchema } from '../../lib/messages/reports.js';
+import { ANNOTATIONS } from '../../lib/model/annotations/table.js';
+import { keptService } from '../../lib/model/kept-service.js';
 import { podService, service, setUp, slice } from './harness.js';
 
 const noise = (characters) => randomBytes(characters / 2).toString('hex');
@@ -104,4 +107,16 @@ describe('a Service with more than Fairlead reads', () => {
     await t.wait(5);
     expect(t.aws.listing().loadBalancers).toHaveLength(1);
   });
+});
+
+it('every annotation that Fairlead knows reaches the ledger with its value', () => {
+  const keys = ANNOTATIONS.flatMap(({ prefixes, name, suffix }) =>
+    prefixes.map((prefix) => `${prefix}${name}${suffix ? '.80' : ''}`),
+  );
+  const annotations = Object.fromEntries(keys.map((key) => [key, 'true']));
+  const { snapshot } = trim('Service', {
+    ...service('web'),
+    metadata: { name: 'web', annotations },
+  });
+  expect(keptService(snapshot).annotations).toEqual(annotations);
 });

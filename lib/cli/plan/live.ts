@@ -38,7 +38,7 @@ function explain(error: unknown): never {
 
 function verdictOf(service: ServiceSnapshot, settings: ClusterSettings, preview: Preview): Verdict {
   const { blueprint, hostname, adoption, rules, retained, errors, warnings } = preview;
-  const steps = preview.steps.map((step) => ({
+  const steps = [...(preview.atOnce ?? []), ...preview.steps].map((step) => ({
     action: step.do,
     description: describeStep(step),
     disruptive: isDisruptive(step),
