@@ -16,7 +16,7 @@ export function narrowAtOnce(
   situation: Situation,
   report: RunReport,
   before: Map<Stack, Blueprint>,
-): Step[] {
+): Step[] | undefined {
   const narrowed = [...before].flatMap(([stack, was]) => (stack.blueprint === was ? [] : stack));
   const steps = narrowed.flatMap((stack) => {
     const desired = desiredOf(situation, stack, { access: NO_ACCESS }, { granted: [] });
@@ -32,7 +32,7 @@ export function narrowAtOnce(
     );
     return [...narrowing, ...unused];
   });
-  if (narrowed.length === 0) return [];
+  if (narrowed.length === 0) return undefined;
   const what = steps.length > 0 ? `: ${someOf(steps.map(describeStep))}` : '';
   const message = `The edit admits fewer clients or ports. That applies to the present load balancer at once, whatever the rest waits for${what}.`;
   report.warnings.push({ reason: 'NarrowsAtOnce', message });

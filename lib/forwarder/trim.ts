@@ -26,7 +26,8 @@ import type {
 export const SERVICE_NAME_LABEL = 'kubernetes.io/service-name';
 
 /** Matches misspelt keys too, so that the centre can suggest the right spelling. */
-const RELEVANT_ANNOTATION = /^service\.|load-?balancer|fairlead/i;
+const RELEVANT_ANNOTATION =
+  /^service\.(beta\.kubernetes\.io\/|[^/]*\/(aws|load))|load-?balancer|fairlead/i;
 /** The centre reads values only under these prefixes. Of any other key it needs only the name. */
 const READ_ANNOTATION = /^(service\.beta\.kubernetes\.io|fairlead\.dev)\//;
 

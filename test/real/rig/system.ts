@@ -106,6 +106,7 @@ export async function startSystem(
         const { conditions } = await status(name);
         expect(conditions).toMatchObject([
           { type: 'LoadBalancerReady', status: 'True', message: expect.any(String) },
+          { type: 'LoadBalancerServing' },
         ]);
       }),
 
