@@ -8,9 +8,10 @@ import {
 import type { ClusterSettings } from '../config/settings.js';
 import type { EndpointSnapshot } from '../messages/snapshots.js';
 import { cidrContains, familyOf, normalizeAddress } from '../model/cidr.js';
+import type { InstanceFacts, NodeInstance } from '../model/cluster-records.js';
 import { chooseSecurityGroup } from '../model/nodes.js';
 import { sortedSet } from '../model/observed.js';
-import type { AddressFacts, InstanceFacts, NodeInstance } from '../model/records.js';
+import type { AddressFacts } from '../model/records.js';
 import { allPages, type Cloud } from './cloud.js';
 import { byFilter, findInterfaces, inVpc } from './ec2-reads.js';
 import { readVpcCidrs } from './network.js';

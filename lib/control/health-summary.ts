@@ -1,8 +1,9 @@
 /** What the alarms need to know of a cluster's Services, so that the sweep need not read them all. */
 
 import { isRemoving } from '../lifecycle/phases.js';
+import type { HealthSummary, Tally } from '../model/cluster-records.js';
 import { NOT_HEALTHY, OUTAGES, PROGRESS_REASONS, problemKey } from '../model/conditions.js';
-import type { HealthSummary, ServiceRecord, Tally } from '../model/records.js';
+import type { ServiceRecord } from '../model/records.js';
 import { NODES_NOT_READY } from '../model/targets.js';
 import { NO_NODES } from './nodes.js';
 import type { Scope } from './runtime/scope.js';

@@ -5,15 +5,15 @@ import { KEEP } from '../ledger/ledger.js';
 import { isManaged } from '../lifecycle/phases.js';
 import { hashOf } from '../messages/hash.js';
 import { LIMITS } from '../messages/limits.js';
-import { concernedBy } from '../model/node-changes.js';
-import { instanceIdOf, nodeInstancesOf } from '../model/nodes.js';
-import { sortedSet } from '../model/observed.js';
 import type {
   InstanceFacts,
   NodeInstance,
   NodeInstancesRecord,
   NodesRecord,
-} from '../model/records.js';
+} from '../model/cluster-records.js';
+import { concernedBy } from '../model/node-changes.js';
+import { instanceIdOf, nodeInstancesOf } from '../model/nodes.js';
+import { sortedSet } from '../model/observed.js';
 import type { Problem } from '../model/spec.js';
 import { wakeServices } from './concern.js';
 import type { Run } from './runtime/run.js';

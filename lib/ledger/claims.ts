@@ -1,6 +1,7 @@
 /** A Service claims the access that it requires. The reconcile of the `shared` key answers. */
 import { sameValue } from '../messages/hash.js';
-import type { ClaimRecord, RequiredAccess } from '../model/records.js';
+import type { ClaimRecord } from '../model/cluster-records.js';
+import type { RequiredAccess } from '../model/records.js';
 import { DELETE, KEEP, type Ledger } from './ledger.js';
 
 export type Answer = Pick<

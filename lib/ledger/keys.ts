@@ -1,15 +1,13 @@
 import type {
-  AdopterRecord,
   BudgetRecord,
   ClaimRecord,
   ClusterRecord,
   GroupRecord,
   NodeInstancesRecord,
   NodesRecord,
-  PortRecord,
-  ServiceRecord,
   SharedRecord,
-} from '../model/records.js';
+} from '../model/cluster-records.js';
+import type { AdopterRecord, PortRecord, ServiceRecord } from '../model/records.js';
 
 /** The kinds of record in a cluster's partition. Those with an ID are keyed `<kind>#<id>`. */
 interface Singletons {

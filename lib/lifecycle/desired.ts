@@ -1,8 +1,9 @@
 /** What a stack should be just now: its blueprint, with the targets that its claim lets in. */
 import { rulesFor, stillAllowed } from '../model/access.js';
+import type { ClaimRecord } from '../model/cluster-records.js';
 import { frontendGroupName } from '../model/names.js';
 import { type Observed, type Target, targetKey, without } from '../model/observed.js';
-import type { ClaimRecord, RequiredAccess, Stack } from '../model/records.js';
+import type { RequiredAccess, Stack } from '../model/records.js';
 import type { StackIdentity } from '../model/tags.js';
 import type { Selection } from '../model/targets.js';
 import { describeStep } from '../plan/describe.js';

@@ -1,7 +1,8 @@
 /** What a run may do, worked out once. */
 
 import type { ClusterSettings } from '../config/settings.js';
-import type { ClusterRecord, ServiceRecord } from '../model/records.js';
+import type { ClusterRecord } from '../model/cluster-records.js';
+import type { ServiceRecord } from '../model/records.js';
 import type { Problem } from '../model/spec.js';
 import { someOf } from '../plan/describe.js';
 import { isLeaving } from './phases.js';

@@ -1,6 +1,7 @@
 /** Whether the ledger may be behind AWS. That is decided for each Service, and ends for each. */
 import type { Timings } from '../config/timings.js';
-import type { ClusterRecord, ServiceRecord, SharedRecord } from '../model/records.js';
+import type { ClusterRecord, SharedRecord } from '../model/cluster-records.js';
+import type { ServiceRecord } from '../model/records.js';
 
 /**
  * - `unheard`: the cluster has not confirmed the Service's snapshot since a gap or a resync began.

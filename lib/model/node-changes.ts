@@ -1,8 +1,9 @@
 /** Which Services a change of the node instances concerns. */
 import { canonicalJson, sameValue } from '../messages/hash.js';
+import type { NodeInstance, NodeInstancesRecord } from './cluster-records.js';
 import { chooseNodes, type EndpointDigest, endpointDigest } from './node-choice.js';
 import { mostAreLost } from './nodes.js';
-import type { NodeInstance, NodeInstancesRecord, ServiceRecord } from './records.js';
+import type { ServiceRecord } from './records.js';
 import type { LoadBalancerSpec } from './spec.js';
 
 type Reported = Pick<ServiceRecord, 'service' | 'slices' | 'tooManyEndpoints'>;

@@ -1,8 +1,8 @@
 /** Which nodes one Service targets, and why none of them can serve it. */
 import type { ServiceSnapshot, SliceSnapshot } from '../messages/snapshots.js';
+import type { NodeInstance } from './cluster-records.js';
 import { mostAreLost } from './nodes.js';
 import { sortedSet } from './observed.js';
-import type { NodeInstance } from './records.js';
 import type { LoadBalancerSpec, Problem } from './spec.js';
 
 /** All that instance targets depend on in a Service's endpoints. */

@@ -1,7 +1,7 @@
 /** Which nodes are targets. The rules are the same in every defaults profile. */
 import type { ClusterSettings } from '../config/settings.js';
 import type { NodeSnapshot } from '../messages/snapshots.js';
-import type { InstanceFacts, NodeInstance } from './records.js';
+import type { InstanceFacts, NodeInstance } from './cluster-records.js';
 import type { Tags } from './spec.js';
 import { isTaggedForCluster } from './tags.js';
 

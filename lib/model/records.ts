@@ -1,7 +1,7 @@
-/** What the ledger stores. Released records must always open: only add optional fields. */
+/** What the ledger stores of a Service. Released records must always open: only add optional fields. */
 import type { ServiceReply } from '../messages/replies.js';
 import type { Stamp } from '../messages/reports.js';
-import type { NodeSnapshot, ServiceSnapshot, SliceSnapshot } from '../messages/snapshots.js';
+import type { ServiceSnapshot, SliceSnapshot } from '../messages/snapshots.js';
 import type { Observed } from './observed.js';
 import type { Blueprint, DefaultsProfile, IngressRule, Placement, Problem, Tags } from './spec.js';
 
@@ -71,6 +71,17 @@ export interface ServiceAddress {
 
 export interface StackAddress extends ServiceAddress {
   life: number;
+}
+
+/** A rule on a node's or pod's security group. Its tags say if it is Fairlead's or borrowed. */
+export interface TargetRule {
+  group: string;
+  rule: IngressRule;
+  /** False before it is authorized, and from just before it is revoked. */
+  present: boolean;
+  wroteAt: number;
+  /** As on a `Resource`. */
+  openUntil?: number;
 }
 
 export interface InheritedRule extends Pick<TargetRule, 'group' | 'rule'> {
@@ -284,161 +295,6 @@ export interface ServiceRecord extends Scheduled {
   deletionHeld?: boolean;
   found?: Found;
   state: ServiceState;
-}
-
-export interface InstanceFacts {
-  zone: string;
-  running: boolean;
-  /** The security group that gets the rules; `problem` says why there is none. */
-  group?: string;
-  problem?: string;
-  /** All its interfaces have `group`, and none is a trunk for per-pod security groups. */
-  uniform?: boolean;
-}
-
-export interface NodesRecord extends Scheduled {
-  stamp?: Stamp;
-  receivedAt?: number;
-  hash?: string;
-  nodes?: NodeSnapshot[];
-  tooManyNodes?: number;
-  /** Set by the first Service that needs targets. Until then nodes cause no AWS call. */
-  active?: boolean;
-  state: {
-    instances: Record<string, InstanceFacts>;
-    emptySince?: number;
-    settingsHash?: string;
-    /** The hash of the node instances that every Service has been woken for. */
-    announced?: string;
-  };
-}
-
-/** A node with a running instance. */
-export interface NodeInstance extends Omit<InstanceFacts, 'running'> {
-  name: string;
-  instanceId: string;
-  labels: Record<string, string>;
-  /** It may be an instance target. */
-  eligible: boolean;
-  /** Why it is not eligible. One that is only up for `removal` stays while no other can serve. */
-  excluded?: 'label' | 'controlPlane' | 'removal';
-  /** `lost` was Ready once; `joining` never was. */
-  health: 'ready' | 'lost' | 'joining';
-}
-
-/** `members` are the node instances. They are written under the lease on the nodes record. */
-export interface NodeInstancesRecord {
-  members: NodeInstance[];
-  warnings: Problem[];
-  /** Why new nodes cannot be looked up. */
-  problem?: Problem;
-  /** The instances of those nodes. */
-  unread?: string[];
-}
-
-export interface ClaimRecord extends RequiredAccess {
-  revision: number;
-  /** The last revision that the `shared` key's reconcile answered, in the fields below. */
-  answered?: number;
-  granted: string[];
-  backendId?: string;
-  refusal?: Problem;
-  /** The backend group that was retired because this claim was its last. */
-  lastUserOf?: string;
-  /** The last repair of a manual change to a rule or security group that the claim relies on. */
-  repaired?: { at: number; message: string };
-}
-
-/** A rule on a node's or pod's security group. Its tags say if it is Fairlead's or borrowed. */
-export interface TargetRule {
-  group: string;
-  rule: IngressRule;
-  /** False before it is authorized, and from just before it is revoked. */
-  present: boolean;
-  wroteAt: number;
-  /** As on a `Resource`. */
-  openUntil?: number;
-}
-
-export interface SharedRecord extends Scheduled {
-  /** The claim behind each of the latest wake-ups, by generation. */
-  asked?: [generation: number, uid: string][];
-  found?: Found & { rules: Pick<TargetRule, 'group' | 'rule'>[] };
-  state: {
-    recovered?: number;
-    /** Part of the backend group's name. */
-    serial: number;
-    resources: Resource[];
-    rules: TargetRule[];
-    lastRetired?: string;
-    /** Rules on these security groups could not be revoked. */
-    stuck?: { groups: string[]; problem: Problem };
-    /** UIDs of a few claims that together require every rule, and the backend group. */
-    witnesses?: string[];
-  };
-}
-
-/** A security group in the deletion loop. */
-export interface GroupRecord extends Scheduled {
-  groupId: string;
-  name: string;
-  /** What its tags must say. */
-  ownerTags: Tags;
-  foundAt: number;
-  /** UIDs of the Services to wake when it is gone. */
-  waiters: string[];
-  /** When the last execution ran out of retries, and what was in the way. */
-  stuck?: { at: number; blockers: string[] };
-  state: { executions: number; startedAt?: number };
-}
-
-export interface Tally {
-  count: number;
-  /** The first few, for the log. */
-  examples: string[];
-}
-
-/** A cluster's Services, as the alarms see them. */
-export interface HealthSummary {
-  at: number;
-  loadBalancers: number;
-  failing: Tally;
-  stuck: Tally;
-  /** Services whose deletion waits for an operator. */
-  held: Tally;
-}
-
-/** One account and region's rate limits. A bucket is limited only after AWS has throttled it. */
-export interface BudgetRecord {
-  /** When each bucket has room again. */
-  lanes: Record<string, number>;
-}
-
-export interface ClusterRecord {
-  /** The UID of `kube-system`, pinned at first contact. */
-  clusterUid?: string;
-  /** Another cluster is using this one's queue. */
-  stranger?: { clusterUid: string; at: number };
-  createdAt: number;
-  /** The account, region and VPC of the cluster's resources. It changes only while it has none. */
-  site?: string;
-  inventory?: { stamp: Stamp; at: number };
-  tooManyServices?: number;
-  sweptAt?: number;
-  health?: HealthSummary;
-  /** Hashes of the settings last seen, and of those that every record has been woken for. */
-  settingsHash?: string;
-  settingsApplied?: string;
-  /** The last search for tagged resources that the ledger does not know. */
-  strays?: { at: number; count: number };
-  /** The identity of the table that this record was written to. A restored table has another. */
-  table?: string;
-  /** The record was new or long untouched at this time, and no inventory has vouched for the ledger since. */
-  gap?: number;
-  /** The ledger is behind AWS. It lasts until the last Service has been read back. */
-  resync?: { since: number; reason: string; confirmedAt?: number; searchedAt?: number };
-  /** `released`: Fairlead has let go of everything. `retired`: the cluster no longer exists. */
-  mode?: 'released' | 'retired';
 }
 
 export function blankServiceRecord(stamp: Stamp, receivedAt: number): ServiceRecord {

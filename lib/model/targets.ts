@@ -1,10 +1,11 @@
 /** Which instances or pods a load balancer should send traffic to. */
 import type { EndpointSnapshot, ServiceSnapshot, SliceSnapshot } from '../messages/snapshots.js';
 import { normalizeAddress } from './cidr.js';
+import type { NodeInstance } from './cluster-records.js';
 import { chooseNodes, endpointDigest, NO_ENDPOINTS } from './node-choice.js';
 import { mostAreLost } from './nodes.js';
 import { type Target, targetKey } from './observed.js';
-import type { AddressFacts, NodeInstance } from './records.js';
+import type { AddressFacts } from './records.js';
 import type { ListenerSpec, LoadBalancerSpec, Problem, TargetGroupSpec } from './spec.js';
 
 export interface WantedTarget extends Target {

@@ -4,7 +4,7 @@ import type { Scope } from '../../control/runtime/scope.js';
 import type { RecordAt, WorkKey } from '../../ledger/keys.js';
 import { markDue } from '../../ledger/leases.js';
 import { KEEP } from '../../ledger/ledger.js';
-import type { ClusterRecord } from '../../model/records.js';
+import type { ClusterRecord } from '../../model/cluster-records.js';
 import type { Operator } from './operator.js';
 
 const LEASE_POLL_MS = 500;

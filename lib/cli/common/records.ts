@@ -2,7 +2,8 @@
 
 import type { Scope } from '../../control/runtime/scope.js';
 import { isUnread } from '../../lifecycle/trust.js';
-import type { ClusterRecord, Resource, ServiceRecord } from '../../model/records.js';
+import type { ClusterRecord } from '../../model/cluster-records.js';
+import type { Resource, ServiceRecord } from '../../model/records.js';
 
 export const KIND_NAMES: Record<Resource['kind'] | 'rule', string> = {
   loadBalancer: 'load balancer',

@@ -6,7 +6,7 @@ import { DELETE, KEEP } from '../../ledger/ledger.js';
 import { isRemoving, isRetained } from '../../lifecycle/phases.js';
 import { transition } from '../../lifecycle/transitions.js';
 import type { Stamp } from '../../messages/reports.js';
-import type { ClusterRecord } from '../../model/records.js';
+import type { ClusterRecord } from '../../model/cluster-records.js';
 import { describeEntry, type Entry, entriesOf, withArns } from '../common/balancers.js';
 import { editCluster, editWhenIdle } from '../common/edits.js';
 import { type Operator, type Patience, type Result, scopeOf, waitFor } from '../common/operator.js';

@@ -5,8 +5,9 @@ import type { Scope } from '../../control/runtime/scope.js';
 import { KEEP } from '../../ledger/ledger.js';
 import { isRemoving, isRetained, stackToRetain } from '../../lifecycle/phases.js';
 import { transition } from '../../lifecycle/transitions.js';
+import type { ClusterRecord } from '../../model/cluster-records.js';
 import { without } from '../../model/observed.js';
-import type { ClusterRecord, ServiceRecord, Stack } from '../../model/records.js';
+import type { ServiceRecord, Stack } from '../../model/records.js';
 import {
   countEntries,
   describeEntry,

@@ -3,7 +3,7 @@ import { errorKind, explainError } from '../../aws/errors.js';
 import { blockersOf, deleteGroup, groupsById } from '../../aws/security-groups.js';
 import { markDue } from '../../ledger/leases.js';
 import { DELETE, KEEP } from '../../ledger/ledger.js';
-import type { GroupRecord } from '../../model/records.js';
+import type { GroupRecord } from '../../model/cluster-records.js';
 import { bearsTags } from '../../model/tags.js';
 import { checkedCluster } from '../resync/signs.js';
 import type { Runtime } from '../runtime/runtime.js';

@@ -2,8 +2,9 @@
 
 import { doubtAbout, mayLackServices } from '../../lifecycle/trust.js';
 import { isCidr } from '../../model/cidr.js';
+import type { ClaimRecord, SharedRecord } from '../../model/cluster-records.js';
 import { without } from '../../model/observed.js';
-import type { ClaimRecord, ServiceRecord, SharedRecord } from '../../model/records.js';
+import type { ServiceRecord } from '../../model/records.js';
 import { carriers, type PlacedRule, placedKey } from '../../plan/target-rules.js';
 import { inParallel } from '../concern.js';
 import type { Run } from '../runtime/run.js';

@@ -1,7 +1,7 @@
 /** The signs of a restored ledger that no tenant can write. Every handler looks for them first. */
 import { KEEP } from '../../ledger/ledger.js';
 import { isUntouched } from '../../lifecycle/trust.js';
-import type { ClusterRecord } from '../../model/records.js';
+import type { ClusterRecord } from '../../model/cluster-records.js';
 import type { Scope } from '../runtime/scope.js';
 
 /** The cluster's record, after a resync or a gap has been begun if one is called for. */

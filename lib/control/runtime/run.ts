@@ -8,7 +8,8 @@ import type { Timings } from '../../config/timings.js';
 import type { Lease, Outcome } from '../../ledger/leases.js';
 import type { Permissions } from '../../lifecycle/permissions.js';
 import { hashOf } from '../../messages/hash.js';
-import type { ClusterRecord, Journal, Scheduled } from '../../model/records.js';
+import type { ClusterRecord } from '../../model/cluster-records.js';
+import type { Journal, Scheduled } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
 import type { Scope } from './scope.js';
 

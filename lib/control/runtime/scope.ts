@@ -10,7 +10,7 @@ import { awaitsSearch, isUntouched, mayLackServices } from '../../lifecycle/trus
 import { encodeMessage } from '../../messages/codec.js';
 import { hashOf } from '../../messages/hash.js';
 import type { Reply } from '../../messages/replies.js';
-import type { ClusterRecord, NodesRecord, SharedRecord } from '../../model/records.js';
+import type { ClusterRecord, NodesRecord, SharedRecord } from '../../model/cluster-records.js';
 import type { Problem } from '../../model/spec.js';
 import type { ClusterIdentity } from '../../model/tags.js';
 import type { Log, Runtime } from './runtime.js';

@@ -1,9 +1,10 @@
 /** The cluster's backend group. It comes with the first claim and goes with the last. */
 import { createOnRecord, forgetResource, recordSighting } from '../../aws/resources.js';
 import { createGroup, groupsByName, revoke } from '../../aws/security-groups.js';
+import type { SharedRecord } from '../../model/cluster-records.js';
 import { backendGroupName } from '../../model/names.js';
 import type { ObservedFrontend } from '../../model/observed.js';
-import type { Resource, SharedRecord } from '../../model/records.js';
+import type { Resource } from '../../model/records.js';
 import { bearsTags, ownerTags, tagsFor } from '../../model/tags.js';
 import { describeRule, someOf } from '../../plan/describe.js';
 import type { Run } from '../runtime/run.js';

@@ -1,7 +1,8 @@
 /** The ledger's side of security group deletion. The state machine does the retrying. */
 import { markDue } from '../../ledger/leases.js';
 import { KEEP } from '../../ledger/ledger.js';
-import type { GroupRecord, Resource } from '../../model/records.js';
+import type { GroupRecord } from '../../model/cluster-records.js';
+import type { Resource } from '../../model/records.js';
 import type { Tags } from '../../model/spec.js';
 import type { Run } from '../runtime/run.js';
 import type { Scope } from '../runtime/scope.js';

@@ -4,7 +4,7 @@ import { type Answer, answerClaim, isAnswered } from '../../ledger/claims.js';
 import { isUnread, mayLackServices } from '../../lifecycle/trust.js';
 import { sameValue } from '../../messages/hash.js';
 import { BACKEND, isEmpty, parseRule } from '../../model/access.js';
-import type { ClaimRecord, SharedRecord } from '../../model/records.js';
+import type { ClaimRecord, SharedRecord } from '../../model/cluster-records.js';
 import type { Problem } from '../../model/spec.js';
 import { carriers, witnessesOf } from '../../plan/target-rules.js';
 import { inParallel } from '../concern.js';

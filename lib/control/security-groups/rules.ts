@@ -10,8 +10,9 @@ import {
   inboundRulesOf,
   revokeById,
 } from '../../aws/security-groups.js';
+import type { SharedRecord } from '../../model/cluster-records.js';
 import { sortedSet } from '../../model/observed.js';
-import type { RequiredAccess, SharedRecord, TargetRule } from '../../model/records.js';
+import type { RequiredAccess, TargetRule } from '../../model/records.js';
 import type { Problem } from '../../model/spec.js';
 import { bearsTags, ownerTags, tagsFor } from '../../model/tags.js';
 import { describeRule, someOf } from '../../plan/describe.js';

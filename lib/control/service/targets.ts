@@ -11,8 +11,9 @@ import {
   usesBackend,
 } from '../../model/access.js';
 import { registeredTargets } from '../../model/balancer.js';
+import type { NodeInstancesRecord } from '../../model/cluster-records.js';
 import { nothingObserved } from '../../model/observed.js';
-import type { NodeInstancesRecord, RequiredAccess, Stack } from '../../model/records.js';
+import type { RequiredAccess, Stack } from '../../model/records.js';
 import { readNodeSelector } from '../../model/spec/extras.js';
 import type { Blueprint } from '../../model/spec.js';
 import { selectTargets } from '../../model/targets.js';

@@ -6,7 +6,8 @@ import { isWanted } from '../../../lifecycle/phases.js';
 import { doubtAbout } from '../../../lifecycle/trust.js';
 import type { ReportOf } from '../../../messages/reports.js';
 import { isNewer } from '../../../messages/reports.js';
-import type { ClusterRecord, ServiceRecord } from '../../../model/records.js';
+import type { ClusterRecord } from '../../../model/cluster-records.js';
+import type { ServiceRecord } from '../../../model/records.js';
 import { inParallel, markGone } from '../../concern.js';
 import type { Scope } from '../../runtime/scope.js';
 

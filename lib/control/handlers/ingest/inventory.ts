@@ -10,7 +10,8 @@ import {
 import { chunks } from '../../../messages/chunks.js';
 import { LIMITS } from '../../../messages/limits.js';
 import { isNewer, type ReportOf } from '../../../messages/reports.js';
-import type { ClusterRecord, ServiceRecord } from '../../../model/records.js';
+import type { ClusterRecord } from '../../../model/cluster-records.js';
+import type { ServiceRecord } from '../../../model/records.js';
 import { inParallel, isTamperedWith } from '../../concern.js';
 import { storeHealth } from '../../health-summary.js';
 import type { Scope } from '../../runtime/scope.js';

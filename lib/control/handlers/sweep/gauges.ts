@@ -1,6 +1,6 @@
 /** One cluster's share of the fleet's gauges. The metric has the total; the log has the names. */
 import type { Gauge, Measurements } from '../../../config/metrics.js';
-import type { ClusterRecord } from '../../../model/records.js';
+import type { ClusterRecord } from '../../../model/cluster-records.js';
 import { storeHealth, tally } from '../../health-summary.js';
 import type { Scope } from '../../runtime/scope.js';
 

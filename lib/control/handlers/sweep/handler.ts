@@ -3,7 +3,7 @@
 import { GAUGES, type Gauge } from '../../../config/metrics.js';
 import { mayLackServices } from '../../../lifecycle/trust.js';
 import { hashOf } from '../../../messages/hash.js';
-import type { ClusterRecord } from '../../../model/records.js';
+import type { ClusterRecord } from '../../../model/cluster-records.js';
 import { someOf } from '../../../plan/describe.js';
 import { inParallel, wakeEverything } from '../../concern.js';
 import { advanceResync } from '../../resync/advance.js';
