@@ -2,7 +2,7 @@
 
 import { isRemoving } from '../lifecycle/phases.js';
 import type { HealthSummary, Tally } from '../model/cluster-records.js';
-import { NOT_HEALTHY, OUTAGES, PROGRESS_REASONS, problemKey } from '../model/conditions.js';
+import { NOT_HEALTHY, OUTAGES, PROGRESS_REASONS } from '../model/conditions.js';
 import type { ServiceRecord } from '../model/records.js';
 import { NODES_NOT_READY } from '../model/targets.js';
 import { NO_NODES } from './nodes.js';
@@ -61,7 +61,7 @@ function isStuck({ state, failingSince }: ServiceRecord, longAgo: number): boole
 function failureOf({ state, gone, dueAt }: ServiceRecord, longAgo: number): string | undefined {
   // A reconcile that keeps dying never gets to say so in the condition.
   if (dueAt !== undefined && dueAt < longAgo) return 'Overdue';
-  const { reply, warned } = state;
+  const { reply, warnings = [] } = state;
   if (gone || !reply?.condition) return undefined;
   const { ready, reason } = reply.condition;
   // A reply's version is the time at which it last changed.
@@ -70,6 +70,6 @@ function failureOf({ state, gone, dueAt }: ServiceRecord, longAgo: number): stri
   if (failing && !NOT_FAILURES.includes(reason)) return reason;
   if (reply.serving && OUTAGES.includes(reply.serving.reason)) return reply.serving.reason;
   return [NODES_NOT_READY, NO_NODES, NOT_HEALTHY].find((warning) =>
-    warned.includes(problemKey(warning)),
+    warnings.some(({ reason }) => reason === warning.reason),
   )?.reason;
 }

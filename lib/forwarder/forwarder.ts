@@ -58,8 +58,6 @@ export class Forwarder {
   readonly #gates: Gates;
   /** Deletion times of the Services whose `service-gone` report is not sent yet. Oldest first. */
   readonly #gone = new Map<string, number>();
-  /** The Services whose last reply had no `LoadBalancerServing`, as from an earlier centre. */
-  readonly #toldOfNoServing = new Set<string>();
   readonly #pending = new Map<Backlog, Work>();
   /** When each large Service was last reported. */
   readonly #reportedAt = new Map<string, number>();
@@ -167,7 +165,6 @@ export class Forwarder {
       return false;
     }
     this.#gates.record(reply);
-    this.#toldOfNoServing[reply.serving ? 'delete' : 'add'](reply.uid);
     const service = this.#state.service(reply.uid)?.snapshot;
     if (!service && this.synced) this.#forget(reply.uid);
     if (service && isReported(service)) this.#queueService(reply.uid);
@@ -240,8 +237,7 @@ export class Forwarder {
     const service = this.#state.service(uid);
     // Claiming to have applied nothing makes the centre send its reply again.
     if (!service || this.#gates.needsReply(service.snapshot)) return 0;
-    // The condition was wiped, or its reply was applied by a forwarder that predates it.
-    if (!service.showsServing && !this.#toldOfNoServing.has(uid)) return 0;
+    if (!this.#applier.isIntact(service)) return 0;
     // What the Service shows counts, not what was written: a restored etcd takes replies back.
     return service.applied;
   }
@@ -286,7 +282,6 @@ export class Forwarder {
   #forget(uid: string): void {
     this.#applier.forget(uid);
     this.#gates.forget(uid);
-    this.#toldOfNoServing.delete(uid);
     this.#reportedAt.delete(uid);
     this.#term?.forgetService(uid);
   }

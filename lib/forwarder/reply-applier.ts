@@ -2,15 +2,16 @@ import { hashOf } from '../messages/hash.js';
 import type { ServiceEvent, ServiceReply } from '../messages/replies.js';
 import { kubeTime, qualifiedName } from './kube-objects.js';
 import { type Cluster, hasStatus, type Log, reasonOf } from './ports.js';
-import { servicePatch } from './service-patch.js';
-import { annotatedVersion } from './trim.js';
+import { readyOf, servicePatch } from './service-patch.js';
+import type { TrimmedService } from './trim.js';
+import { annotatedVersion, gistOf } from './trim.js';
 
 const CONFLICT_ATTEMPTS = 5;
 
 /** Writes replies to their Services, never an older one over a newer. */
 export class ReplyApplier {
-  /** The last version that this process applied to each Service. It outlives the annotation. */
-  readonly #versions = new Map<string, number>();
+  /** The last reply that this process applied to each Service. It outlives the annotation. */
+  readonly #applied = new Map<string, { version: number; shows: string }>();
   readonly #underWay = new Map<string, Promise<unknown>>();
 
   constructor(
@@ -20,7 +21,14 @@ export class ReplyApplier {
   ) {}
 
   forget(uid: string): void {
-    this.#versions.delete(uid);
+    this.#applied.delete(uid);
+  }
+
+  /** False if someone has changed its conditions, or a forwarder that knew only one applied its reply. */
+  isIntact({ snapshot, applied, shows }: TrimmedService): boolean {
+    const last = this.#applied.get(snapshot.uid);
+    if (!last) return shows[1] !== '';
+    return last.version !== applied || last.shows === shows.join();
   }
 
   /** Resolves to false if the reply was dropped, and rejects if it is worth another try. */
@@ -59,7 +67,7 @@ export class ReplyApplier {
       return this.#drop(reply, 'the Service no longer exists');
     }
     const applied = Math.max(
-      this.#versions.get(reply.uid) ?? 0,
+      this.#applied.get(reply.uid)?.version ?? 0,
       annotatedVersion(service.metadata),
     );
     if (reply.version < applied) return this.#drop(reply, `version ${applied} is already applied`);
@@ -70,7 +78,8 @@ export class ReplyApplier {
       ...events.map((event) => this.#emit(reply, event)),
       patch && this.cluster.patchServiceStatus(reply, patch),
     ]);
-    this.#versions.set(reply.uid, reply.version);
+    const shows = [readyOf(reply), reply.serving].map(gistOf).join();
+    this.#applied.set(reply.uid, { version: reply.version, shows });
     this.log.info('applied a reply', { ...fieldsOf(reply), changed: patch !== undefined });
     return true;
   }

@@ -5,7 +5,7 @@ import {
   READY_CONDITION,
   SERVING_CONDITION,
 } from '../messages/names.js';
-import type { ServiceReply } from '../messages/replies.js';
+import type { ServiceReply, Serving } from '../messages/replies.js';
 import { type KubeCondition, type KubeService, kubeTime } from './kube-objects.js';
 
 /**
@@ -46,11 +46,16 @@ function ingressPatch({ spec, status }: KubeService, { hostname }: ServiceReply)
   return { loadBalancer: { ingress } };
 }
 
+export function readyOf({ condition }: ServiceReply): Serving | undefined {
+  return condition && { ...condition, status: condition.ready ? 'True' : 'False' };
+}
+
 function conditionsPatch(service: KubeService, reply: ServiceReply, now: number): object {
-  const { condition, serving } = reply;
   const present = service.status?.conditions ?? [];
-  const ready = condition && { ...condition, status: condition.ready ? 'True' : 'False' };
-  const own = Object.entries({ [READY_CONDITION]: ready, [SERVING_CONDITION]: serving });
+  const own = Object.entries({
+    [READY_CONDITION]: readyOf(reply),
+    [SERVING_CONDITION]: reply.serving,
+  });
   const wanted = own.flatMap(([type, shown]): KubeCondition | [] => {
     if (!shown) return [];
     const { status, reason, message } = shown;

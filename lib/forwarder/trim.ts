@@ -34,8 +34,8 @@ const READ_ANNOTATION = /^(service\.beta\.kubernetes\.io|fairlead\.dev)\//;
 export interface TrimmedService {
   snapshot: ServiceSnapshot;
   applied: number;
-  /** It has `LoadBalancerServing`. */
-  showsServing: boolean;
+  /** The status and reason of `LoadBalancerReady`, and of `LoadBalancerServing`. */
+  shows: [ready: string, serving: string];
 }
 
 export interface TrimmedSlice extends ObjectName, Omit<SliceSnapshot, 'endpoints'> {
@@ -90,15 +90,21 @@ export function compareText(a: string, b: string): number {
   return Number(a > b) - Number(a < b);
 }
 
+export function gistOf(condition: { status: string; reason?: string } | undefined): string {
+  return condition ? `${condition.status} ${condition.reason}` : '';
+}
+
 function trimService({ metadata, spec, status }: KubeService): TrimmedService {
   const annotations = Object.entries(metadata.annotations ?? {})
     .filter(([key]) => RELEVANT_ANNOTATION.test(key) && key !== APPLIED_REPLY_ANNOTATION)
     .map(([key, value]) => [key, READ_ANNOTATION.test(key) ? value : '']);
+  const shown = (type: string): string =>
+    gistOf(status?.conditions?.find((each) => each.type === type));
   const marked = status?.conditions?.some(({ type }) => type === READY_CONDITION) ?? false;
   return {
     // A reply whose condition has been wiped counts as not applied, so that it is sent again.
     applied: marked ? annotatedVersion(metadata) : 0,
-    showsServing: status?.conditions?.some(({ type }) => type === SERVING_CONDITION) ?? false,
+    shows: [shown(READY_CONDITION), shown(SERVING_CONDITION)],
     snapshot: {
       uid: metadata.uid,
       namespace: metadata.namespace ?? '',

@@ -1,11 +1,12 @@
 /** What a stack should be just now: its blueprint, with the targets that its claim lets in. */
+
 import { rulesFor, stillAllowed } from '../model/access.js';
 import type { ClaimRecord } from '../model/cluster-records.js';
 import { frontendGroupName } from '../model/names.js';
 import { type Observed, type Target, targetKey, without } from '../model/observed.js';
 import type { RequiredAccess, Stack } from '../model/records.js';
 import type { StackIdentity } from '../model/tags.js';
-import type { Selection } from '../model/targets.js';
+import type { Selection, WantedTarget } from '../model/targets.js';
 import { describeStep } from '../plan/describe.js';
 import { targetGroupFor } from '../plan/listeners.js';
 import { planStack } from '../plan/stack.js';
@@ -57,13 +58,12 @@ export function desiredOf(
 /** A target goes in once its security group admits the load balancer. Until then, none is taken out. */
 function admittedTargets(
   owner: StackIdentity,
-  { blueprint, view, inferred }: Stack,
+  { blueprint, view, inferred, held }: Stack,
   { selection, access }: DesiredTargets,
   claim: Granted,
 ): Map<number, Target[]> | undefined {
   const awaited = new Set(without(access.grants, claim.granted));
-  // Nothing is claimed for an inferred blueprint, whose targets rely on the rules that there are.
-  if (!selection || awaited.size === 0 || inferred) return selection?.byPort;
+  if (!selection || (awaited.size === 0 && !inferred)) return selection?.byPort;
   return new Map(
     blueprint.spec.listeners.map((listener) => {
       const present =
@@ -71,6 +71,12 @@ function admittedTargets(
         targetGroupFor({ owner, spec: blueprint.spec }, view, listener).group?.targets ??
         [];
       const wanted = selection.byPort.get(listener.port) ?? [];
+      // Undefined where the rules are an old controller's, or cannot be told from AWS.
+      const isGranted = (target: WantedTarget): boolean | undefined => {
+        const rules = held.backend ? rulesFor(blueprint, listener, target) : [];
+        return rules.length > 0 ? !rules.some((rule) => awaited.has(rule)) : undefined;
+      };
+      if (inferred) return [listener.port, inferredTargets(wanted, present, isGranted)];
       const admitted = wanted.filter(
         (target) => !rulesFor(blueprint, listener, target).some((rule) => awaited.has(rule)),
       );
@@ -82,6 +88,19 @@ function admittedTargets(
       return [listener.port, [...admitted, ...without(kept, admitted, targetKey)]];
     }),
   );
+}
+
+/** Nothing is claimed for an inferred blueprint. So old targets go only once a wanted one is known to be let in. */
+function inferredTargets(
+  wanted: WantedTarget[],
+  present: Target[],
+  isGranted: (target: WantedTarget) => boolean | undefined,
+): Target[] {
+  const registered = new Set(present.map(targetKey));
+  const isLetIn = (target: WantedTarget): boolean =>
+    registered.has(targetKey(target)) ||
+    (isGranted(target) ?? present.some(({ port }) => port === target.port));
+  return wanted.some(isLetIn) ? wanted : [...wanted, ...present];
 }
 
 export function unadmittedPorts(

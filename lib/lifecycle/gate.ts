@@ -97,17 +97,15 @@ function narrowingSteps(situation: Situation, stack: Stack, { narrowing = [] }: 
 }
 
 /** The target changes of target groups that exist and are certainly Fairlead's. */
-function targetSteps({ view, inferred, disowned }: Stack, steps: Step[]): Step[] {
-  return steps.filter(changesTargets).flatMap((step) => {
-    const set =
-      step.name === CLASSIC_INSTANCES
-        ? view.classic
-        : view.targetGroups.find(({ name }) => name === step.name);
-    if (!set || disowned?.includes(step.name)) return [];
-    // An inferred blueprint may mistake a port's name, and find no pod for it.
-    const empties = set.targets.length + step.add.length === step.remove.length;
-    return inferred && empties ? [] : { ...step, essential: false };
-  });
+function targetSteps({ view, disowned }: Stack, steps: Step[]): Step[] {
+  const exists = (name: string): boolean =>
+    name === CLASSIC_INSTANCES
+      ? !!view.classic
+      : view.targetGroups.some((group) => group.name === name);
+  return steps
+    .filter(changesTargets)
+    .filter(({ name }) => exists(name) && !disowned?.includes(name))
+    .map((step) => ({ ...step, essential: false }));
 }
 
 /** Also stops where a later step counts on the room that a removal makes. */

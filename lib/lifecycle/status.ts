@@ -81,8 +81,11 @@ export function statusOf(
   if (!blueprint && !failed && !interrupted && !report.progress) return { ...NOTHING, hostname };
   const starting = state.pending !== undefined || report.progress?.reason === PROGRESS.adopting;
   const healthyPods = report.healthyPods ?? state.reply?.healthyPods ?? [];
+  // A run that was cut short may not have got as far as needing it.
+  const undecided = interrupted && !failed && state.reply?.finalizer === true;
   return {
-    finalizer: (starting && may.write) || state.claimed === true || state.stacks.length > 0,
+    finalizer:
+      (starting && may.write) || undecided || state.claimed === true || state.stacks.length > 0,
     hostname,
     condition: readyCondition(situation, report, trouble),
     serving,

@@ -1,7 +1,7 @@
 /** The only writer of a stack's `phase`, `published`, `blocked`, `takenBy` and `removeAt`. */
 
 import type { ServiceEvent } from '../messages/replies.js';
-import { joinAccess, NO_ACCESS } from '../model/access.js';
+import { clientsOf, joinAccess, NO_ACCESS } from '../model/access.js';
 import { balancerOf } from '../model/balancer.js';
 import { narrowed } from '../model/narrowing.js';
 import { nothingObserved, sortedSet, without } from '../model/observed.js';
@@ -119,8 +119,6 @@ function narrow(state: ServiceState, asked: LoadBalancerSpec): Notice[] {
 }
 
 function giveBlueprint(stack: Stack, blueprint: Blueprint): void {
-  const clientsOf = ({ spec: { security } }: Blueprint): string[] =>
-    security.mode === 'none' && security.clients !== 'vpc' ? security.clients : [];
   const former = [...(stack.formerClients ?? []), ...clientsOf(stack.blueprint)];
   const dropped = sortedSet(without(former, clientsOf(blueprint)));
   set(stack, { blueprint, formerClients: dropped.length > 0 ? dropped : undefined });

@@ -76,6 +76,13 @@ function sources(blueprint: Blueprint, listener: ListenerSpec): [string[], strin
   return [traffic, subnets];
 }
 
+/** The source ranges of a load balancer without a security group. */
+export function clientsOf({ spec: { security, targetFamily }, placement }: Blueprint): string[] {
+  if (security.mode !== 'none') return [];
+  const ranges = security.clients === 'vpc' ? placement.vpcCidrs : security.clients;
+  return ranges.filter((range) => familyOf(range) === targetFamily);
+}
+
 /** The CIDRs that targets admit when the load balancer has no security group. */
 export function trafficRanges(blueprint: Blueprint): string[] {
   return blueprint.spec.listeners.flatMap((each) => sources(blueprint, each)[0]).filter(isCidr);

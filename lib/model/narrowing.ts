@@ -1,6 +1,7 @@
 /** What is left of a blueprint for the clients and ports that a later version of its Service still admits. */
+
 import { sameValue } from '../messages/hash.js';
-import { userGroups } from './access.js';
+import { clientsOf, TRANSPORTS, userGroups } from './access.js';
 import { cidrContains, familyOf, isCidr } from './cidr.js';
 import { ruleKey, without } from './observed.js';
 import type { Blueprint, IngressRule, LoadBalancerSpec, Security } from './spec.js';
@@ -37,23 +38,19 @@ export function narrowRules(rules: IngressRule[], limits: string[]): IngressRule
   return [...new Map(narrowed.map((rule) => [ruleKey(rule), rule])).values()];
 }
 
-function narrowSecurity(
-  { security, targetFamily }: LoadBalancerSpec,
-  asked: LoadBalancerSpec,
-): Security {
+function narrowSecurity(blueprint: Blueprint, asked: LoadBalancerSpec): Security {
+  const { security, targetFamily } = blueprint.spec;
   const limits = sourcesOf(asked);
   // A group of the user's that is yet to be attached may be what admits the others.
   if (!limits || without(userGroups(asked.security), userGroups(security)).length > 0)
     return security;
   if (security.mode === 'managed')
     return { ...security, rules: narrowRules(security.rules, limits) };
-  if (security.mode !== 'none' || security.clients === 'vpc') return security;
-  const { clients } = security;
+  if (security.mode !== 'none') return security;
+  const clients = clientsOf(blueprint);
   const ofFamily = limits.filter((limit) => !isCidr(limit) || familyOf(limit) === targetFamily);
-  return {
-    ...security,
-    clients: [...new Set(clients.flatMap((each) => within(each, ofFamily, clients)))],
-  };
+  const left = [...new Set(clients.flatMap((each) => within(each, ofFamily, clients)))];
+  return sameValue(left, clients) ? security : { ...security, clients: left };
 }
 
 /** The same object if `asked` takes nothing away. A port that moves to another number serves until that one does. */
@@ -63,19 +60,21 @@ export function narrowed(blueprint: Blueprint, asked: LoadBalancerSpec): Bluepri
   const gains = without(portsOf(asked), portsOf(spec)).length > 0;
   const closed = gains ? [] : without(portsOf(spec), portsOf(asked));
   const stays = ({ port }: { port: number }): boolean => !closed.includes(port);
-  const security = narrowSecurity(spec, asked);
+  const isOpen = ({ protocol, fromPort }: IngressRule): boolean => {
+    const kept = asked.listeners.find(({ port }) => port === fromPort);
+    if (protocol.startsWith('icmp')) return true;
+    return kept ? TRANSPORTS[kept.protocol].includes(protocol) : !closed.includes(fromPort);
+  };
+  const limited = narrowSecurity(blueprint, asked);
+  const security =
+    limited.mode === 'managed' ? { ...limited, rules: limited.rules.filter(isOpen) } : limited;
   if (closed.length === 0 && sameValue(security, spec.security)) return blueprint;
 
-  const isOpen = ({ protocol, fromPort }: IngressRule): boolean =>
-    protocol.startsWith('icmp') || !closed.includes(fromPort);
   const rest: LoadBalancerSpec = {
     ...spec,
     listeners: spec.listeners.filter(stays),
     classic: spec.classic && { ...spec.classic, listeners: spec.classic.listeners.filter(stays) },
-    security:
-      security.mode === 'managed'
-        ? { ...security, rules: security.rules.filter(isOpen) }
-        : security,
+    security,
   };
   return { ...blueprint, spec: rest };
 }

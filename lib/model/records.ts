@@ -253,9 +253,9 @@ export interface ServiceState {
   healthWait?: { on: string; since: number };
   /** Why a readiness gate cannot open, as of the last health check. */
   gateProblem?: string;
-  /** Hashes of the current warnings, each of which has had its Event. */
+  /** The keys of the problems that have had their Event, and are not known to be over. */
   warned: string[];
-  /** The first few of them in full, for `fairlead explain`. */
+  /** The first few of the current warnings, for `fairlead explain` and the alarms. */
   warnings?: Problem[];
   /** The last repair of a node or pod rule that has had its Event. */
   repairSeen?: number;

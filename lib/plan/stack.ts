@@ -133,7 +133,10 @@ function nlbParts(desired: Desired, observed: Observed): Parts {
     );
   const closePorts = closures(observed, spec.listeners);
   return {
-    liveTargets: ports.flatMap((port) => port.liveTargets),
+    liveTargets: longestWaitingFirst(
+      observed,
+      ports.flatMap((port) => port.liveTargets),
+    ),
     secure: steps('first', 'create', 'prepare', 'listen'),
     closePorts,
     // Targets count against one quota for the whole load balancer, as listeners do.
@@ -157,6 +160,15 @@ function nlbParts(desired: Desired, observed: Observed): Parts {
       (provisioning && early.length + late.length + capacity.length > 0) ||
       ports.some((port) => port.warming),
   };
+}
+
+/** When targets change faster than AWS takes the calls, the ports take turns. */
+function longestWaitingFirst({ targetGroups }: Observed, steps: Step[]): Step[] {
+  const changedAt = new Map(
+    targetGroups.map(({ name, changedAt }) => [name, Math.max(0, ...Object.values(changedAt))]),
+  );
+  const lastAt = (step: Step): number => ('name' in step && changedAt.get(step.name)) || 0;
+  return steps.length > 1 ? steps.toSorted((a, b) => lastAt(a) - lastAt(b)) : steps;
 }
 
 function classicParts(desired: Desired, classic: ClassicSpec, observed: Observed): Parts {

@@ -189,7 +189,8 @@ describe.runIf(programs)('the forwarder process on a real API server', () => {
     const first = await start({ identity: 'first' });
     const second = await start({ identity: 'second' });
     const mail = await kubernetes.create(service('mail'));
-    await send(reply(mail, 5, { hostname: 'new.example.com', condition: READY }));
+    const serving = { status: 'True', reason: 'Serving', message: '' };
+    await send(reply(mail, 5, { hostname: 'new.example.com', condition: READY, serving }));
     await eventually(() => expect(about(mail).applied).toBe(5));
     expect(await holder()).toBe('first');
     expect(second.logs('sent a report')).toEqual([]);

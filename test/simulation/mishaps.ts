@@ -19,7 +19,13 @@ function concerns(aws, tenant, call) {
 function isDenied({ aws, denials, tenants, sites, trouble }, call) {
   for (const { tenant, action } of denials) {
     if (tenant ? !concerns(aws, tenant, call) : call.action !== action) continue;
-    const hit = tenant ? [tenant] : tenants.filter((each) => concerns(aws, each, call));
+    // Rules are read for many groups at once, and not always for the Service that owns one.
+    const hit =
+      call.action === 'DescribeSecurityGroupRules'
+        ? []
+        : tenant
+          ? [tenant]
+          : tenants.filter((each) => concerns(aws, each, call));
     for (const subject of hit.length > 0 ? hit : sites) trouble.mark('refused', subject);
     return true;
   }
@@ -118,6 +124,8 @@ export const MISHAPS = {
     await world.advance(6 * MINUTE);
     if (restored) stage.restoreLedger({ copied });
     else world.table.lose();
-    trouble.unnoticed ||= restored && copied;
+    // A loss shows only through a Service that has been served.
+    const served = (site) => stage.tenants.some((each) => each.site === site && each.hostname());
+    trouble.unnoticed ||= restored ? copied : !stage.sites.every(served);
   },
 };

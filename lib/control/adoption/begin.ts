@@ -1,4 +1,5 @@
 /** Begins to take a load balancer over. It goes on record first, and is then tagged. */
+import { errorKind } from '../../aws/errors.js';
 import { forbiddenWrites } from '../../lifecycle/permissions.js';
 import { stackIn } from '../../lifecycle/phases.js';
 import type { RunReport } from '../../lifecycle/report.js';
@@ -67,6 +68,11 @@ export async function beginAdoption(context: Context, report: RunReport): Promis
     await context.run.save();
     return await resumeAdoption(context, report);
   } catch (error) {
+    if (errorKind(error) === 'outOfTime')
+      report.progress = {
+        reason: PROGRESS.adopting,
+        message: 'Reading the load balancer that is to be taken over.',
+      };
     fail(context, report.errors, error, 'adopt the load balancer');
     return false;
   }

@@ -72,6 +72,10 @@ export class Run<Stored extends Scheduled & { state: unknown }> implements Recor
     return this.now() - (this.record.lease?.since ?? this.now());
   }
 
+  get isPastHalfTime(): boolean {
+    return this.#elapsed > this.timings.workBudget / 2;
+  }
+
   get outOfTime(): boolean {
     return this.#elapsed > this.timings.workBudget;
   }

@@ -1,9 +1,11 @@
 /** Takes a plan's steps. One that AWS refuses holds up only those that depend on it. */
+
 import { type Applier, ensureOwned } from '../../aws/apply/context.js';
 import { applyStep, needsOwnership } from '../../aws/apply/step.js';
 import { type ErrorKind, errorKind, isLag, isTransient, outcomeUnknown } from '../../aws/errors.js';
 import { Refusal } from '../../aws/refusal.js';
 import { markStale, markStaleIf, readableAt } from '../../lifecycle/freshness.js';
+import { changesTargets } from '../../lifecycle/gate.js';
 import type { RunReport } from '../../lifecycle/report.js';
 import { ownerOf } from '../../lifecycle/situation.js';
 import { sortedSet } from '../../model/observed.js';
@@ -43,10 +45,24 @@ export async function applySteps(
   const untaken: Untaken[] = [];
   const scene: Scene = { spec: stack.blueprint.spec, view: stack.view };
 
+  /** Targets that never stop changing get half of a run, or no edit would ever have its turn. */
+  function givesWay(step: Step): boolean {
+    if (!run.isPastHalfTime || !changesTargets(step) || steps.every(changesTargets)) return false;
+    const { listeners, targetGroups } = stack.view;
+    const arn = targetGroups.find(({ name }) => name === step.name)?.arn;
+    const serves =
+      arn !== undefined && listeners.some(({ targetGroupArn }) => targetGroupArn === arn);
+    const editWaits = !steps.slice(steps.indexOf(step)).every(changesTargets);
+    if (serves && editWaits) run.requeueIn(0);
+    return serves && editWaits;
+  }
+
   /** False when the run must stop. The parts of a step are not divided again. */
   async function takeAll(list: Step[], divisible: boolean): Promise<boolean> {
     for (const planned of list) {
-      const { free, waiting } = sift(planned, untaken, scene);
+      const { free, waiting } = givesWay(planned)
+        ? { free: [], waiting: [planned] }
+        : sift(planned, untaken, scene);
       untaken.push(...waiting.map((step) => ({ step, why: 'skipped' as const })));
       for (const step of free) if (!(await take(step, divisible))) return false;
     }

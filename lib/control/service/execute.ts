@@ -42,9 +42,13 @@ export async function execute(
   { claim, targetsOf }: Claimed,
 ): Promise<Set<Stack>> {
   const { state } = context;
-  // Removals come first, since a new stack may need the name or the addresses of an old one.
-  for (const stack of state.stacks.filter(isRemoving))
-    await tearDown(context, report, stack, protection);
+  const remove = async (): Promise<void> => {
+    for (const stack of state.stacks.filter(isRemoving))
+      await tearDown(context, report, stack, protection);
+  };
+  // A new load balancer may need the name or the addresses of an old one. One that serves goes first.
+  const builds = state.stacks.some((stack) => takesEdits(stack) && !stack.view.loadBalancer);
+  if (builds) await remove();
   const settled = new Set<Stack>();
   for (const stack of state.stacks.filter(isLive)) {
     const targets = targetsOf(stack.blueprint);
@@ -65,6 +69,7 @@ export async function execute(
     if (isServing(stack)) reportTargets(context, report, targets);
     if (!stack.inferred && !covers(claim, targets.access)) wait(context, report, 'claimPending');
   }
+  if (!builds) await remove();
   return settled;
 }
 

@@ -68,7 +68,9 @@ async function stacksToRead(
   const { run, state, timings, now } = context;
   const due = new Map<Stack, 'audit' | 'stale'>();
   for (const stack of state.stacks.filter(isManaged)) {
-    await pollProvisioning(context, stack);
+    await pollProvisioning(context, stack).catch((error) =>
+      fail(context, report.errors, error, "read the load balancer's state"),
+    );
     const reason = reasonToRead(context, stack, run.audit);
     if (!reason) continue;
     const from = readableAt(stack, timings);
@@ -122,8 +124,9 @@ async function pollProvisioning({ run, timings, now }: Context, stack: Stack): P
   const live = stack.view.loadBalancer;
   if (!live || !isProvisioning(stack)) return;
   if ((stack.polledAt ?? 0) + timings.provisioningPoll > now() + timings.scaled(500)) return;
-  stack.polledAt = now();
+  const askedAt = now();
   const found = await readLoadBalancer(run.cloud, live.name);
+  stack.polledAt = askedAt;
   if (found?.LoadBalancerArn === live.arn) live.state = found.State?.Code ?? live.state;
   else if (readableAt(stack, timings) <= now()) markStale(stack);
 }

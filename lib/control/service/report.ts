@@ -59,7 +59,8 @@ function noteWaiting({ record, state, now }: Context, report: RunReport): void {
 function scheduleNext(context: Context, { holds, claimAnswered }: RunReport): void {
   const { run, state, timings, now } = context;
   for (const stack of state.stacks.filter(isManaged)) {
-    if (isProvisioning(stack)) run.requeueAt((stack.polledAt ?? now()) + timings.provisioningPoll);
+    const pollAt = (stack.polledAt ?? now()) + timings.provisioningPoll;
+    if (isProvisioning(stack) && (pollAt > now() || !run.outcome.failed)) run.requeueAt(pollAt);
     if (hasOpenIntent(stack)) run.requeueIn(timings.waitPoll);
     // After a failure the backoff says when to look, or a lasting fault would be read without pause.
     if (stack.unsure && !run.outcome.failed)
@@ -112,7 +113,8 @@ function outageOf({ serving, warnings }: RunReport): Problem[] {
 }
 
 /** Returns an Event for each problem that is new: one when it arises, and none as it changes. */
-function recordProblems({ run, state, may }: Context, { errors, warnings }: RunReport): Notice[] {
+function recordProblems(context: Context, { errors, warnings, serving }: RunReport): Notice[] {
+  const { run, state, record, may } = context;
   const problems = new Map<string, Problem[]>();
   for (const problem of [...errors, ...warnings])
     problems.set(problemKey(problem), [...(problems.get(problemKey(problem)) ?? []), problem]);
@@ -122,8 +124,11 @@ function recordProblems({ run, state, may }: Context, { errors, warnings }: RunR
   const fresh = [...problems].filter(
     ([key, alike]) => !state.warned.includes(key) && !alike.some(wasTold),
   );
-  // A run that was cut short has not seen everything.
-  const kept = run.interrupted || run.outOfTime || !may.trustLedger ? state.warned.slice(-50) : [];
+  // A problem that comes and goes is over only once all is well, or the owner has made an edit.
+  const well = errors.length === 0 && !state.waitingSince && serving?.status === 'True';
+  const edited = (record.editedAt ?? 0) > (state.reply?.version ?? 0);
+  const sawAll = may.trustLedger && !run.interrupted && !run.outOfTime;
+  const kept = sawAll && (well || edited) ? [] : state.warned.slice(-50);
   state.warnings =
     warnings.length > 0
       ? warnings.slice(0, EVENTS_KEPT).map(({ reason, message }) => ({ reason, message }))

@@ -30,9 +30,6 @@ export async function trackAbsence(
 
   const whileAbsent = (record: ServiceRecord): ServiceRecord | typeof KEEP => {
     const absentSince = record.absentSince ?? sentAt;
-    // If the record is an old copy, its Service may have been given Retain before it went.
-    if (cluster.gap !== undefined && wouldDelete(record))
-      return { ...record, absentSince, deletionHeld: true };
     if (record.absentSince === undefined) return { ...record, absentSince };
     if (doubtAbout(record, cluster) || absentSince + scope.timings.absenceGrace > sentAt)
       return KEEP;
@@ -54,7 +51,7 @@ export async function trackAbsence(
     const key = `service#${uid}` as const;
     const record = await scope.ledger.update(key, (current) => next(uid, current));
     if (record?.deletionHeld)
-      scope.log('warn', 'An absent Service may be a mistake: its deletion is held', { key });
+      scope.log('warn', 'Too many Services are absent: deletion is held', { key });
     else if (record?.gone) scope.log('warn', 'An absent Service now counts as deleted', { key });
     else if (record?.absentSince)
       scope.log('warn', 'A Service is absent from the inventory', { key });
