@@ -67,6 +67,7 @@ const CODES: Partial<Record<ErrorKind, string[]>> = {
 
 export class OutOfTime extends Error {
   override readonly name = 'OutOfTime';
+  override readonly message = 'The invocation has no time left for this call.';
 }
 
 const KINDS = new Map(

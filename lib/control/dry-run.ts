@@ -72,7 +72,7 @@ export async function dryRun(input: PreviewInput): Promise<Dry> {
   const { uid, hostnames } = stored?.service ?? input.service;
   const service = { ...input.service, uid, hostnames };
   const blank = blankServiceRecord({ epoch: 0, sequence: 0 }, 0);
-  const record = { ...(stored ?? blank), service, gone: undefined };
+  const record = { ...(stored ?? blank), service, gone: undefined, lease: undefined };
   const run = new DryRun(scope, { record, save: nothing }, await scope.ledger.get('cluster'), true);
   return { ...contextOf(run, service), run, live: stored?.service };
 }

@@ -3,6 +3,7 @@
 import { rulesFor, stillAllowed } from '../model/access.js';
 import type { ClaimRecord } from '../model/cluster-records.js';
 import { frontendGroupName } from '../model/names.js';
+import type { ObservedTarget } from '../model/observed.js';
 import { type Observed, type Target, targetKey, without } from '../model/observed.js';
 import type { RequiredAccess, Stack } from '../model/records.js';
 import type { StackIdentity } from '../model/tags.js';
@@ -93,13 +94,12 @@ function admittedTargets(
 /** Nothing is claimed for an inferred blueprint. So old targets go only once a wanted one is known to be let in. */
 function inferredTargets(
   wanted: WantedTarget[],
-  present: Target[],
+  present: ObservedTarget[],
   isGranted: (target: WantedTarget) => boolean | undefined,
 ): Target[] {
-  const registered = new Set(present.map(targetKey));
-  const isLetIn = (target: WantedTarget): boolean =>
-    registered.has(targetKey(target)) ||
-    (isGranted(target) ?? present.some(({ port }) => port === target.port));
+  const healthy = present.filter(({ health }) => health === 'healthy');
+  const open = new Set((healthy.length > 0 ? healthy : present).map(({ port }) => port));
+  const isLetIn = (target: WantedTarget): boolean => isGranted(target) ?? open.has(target.port);
   return wanted.some(isLetIn) ? wanted : [...wanted, ...present];
 }
 

@@ -33,8 +33,9 @@ export const HOLDS = {
 
 export type Hold = keyof typeof HOLDS;
 
-/** A kind of call that AWS rate-limits by itself; or a share of the reads, for Services in doubt. */
-export type Bucket = 'create' | 'writes' | 'targets' | 'readEdited' | 'readChanged' | 'readRest';
+/** A kind of call that AWS rate-limits by itself; or a share of the reads, for Services in doubt and for health. */
+export type Bucket =
+  'create' | 'writes' | 'targets' | 'readEdited' | 'readChanged' | 'readRest' | 'readHealth';
 
 /** What a run has to tell. Stages add to it, and only the last one reads it. */
 export interface RunReport {

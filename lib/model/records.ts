@@ -159,6 +159,8 @@ export interface Stack {
   readonly blocked?: boolean;
   /** Adoption is under way: some of the stack's resources do not have Fairlead's tags yet. */
   adopting?: boolean;
+  /** The IDs of parts that AWS would not let the adoption tag before the Service left. */
+  untagged?: string[];
   /** When its adoption wrote the last tag. */
   taggedAt?: number;
   /** The retained stack that this one was adopted from, until the old record has dropped it. */
@@ -270,7 +272,7 @@ export interface ServiceState {
   /** Since when AWS has not matched what the Service asks. */
   waitingSince?: number;
   /** While a port has no target that was seen healthy: the next read, and the first that found none. */
-  servingCheck?: { at: number; since?: number };
+  servingCheck?: { at: number; since?: number; booked?: boolean };
 }
 
 export interface ServiceRecord extends Scheduled {

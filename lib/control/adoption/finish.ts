@@ -1,4 +1,5 @@
 /** Tags a load balancer that is on record as being adopted. From then on it is like any other. */
+
 import { writeTags } from '../../aws/apply/settings.js';
 import { tagClassic } from '../../aws/classic/apply.js';
 import { errorKind, outcomeUnknown } from '../../aws/errors.js';
@@ -10,6 +11,7 @@ import type { RunReport } from '../../lifecycle/report.js';
 import { isAbandonable, isEnding, isWithdrawn, ownerOf } from '../../lifecycle/situation.js';
 import { transition } from '../../lifecycle/transitions.js';
 import { balancerOf } from '../../model/balancer.js';
+import { sortedSet } from '../../model/observed.js';
 import type { Stack } from '../../model/records.js';
 import type { Tags } from '../../model/spec.js';
 import { bearsTags } from '../../model/tags.js';
@@ -24,6 +26,7 @@ import { adoptionTags } from './tags.js';
  */
 export async function resumeAdoption(context: Context, report: RunReport): Promise<boolean> {
   const { state, timings, now } = context;
+  for (const each of state.stacks) if (each.untagged) await tagRest(context, each);
   const stack = state.stacks.find(({ adopting }) => adopting);
   if (!stack) return true;
   const live = stack.view.loadBalancer;
@@ -75,6 +78,25 @@ async function tagParts(context: Context, stack: Stack): Promise<boolean> {
   return true;
 }
 
+/** A part cannot be deleted until it is tagged. Its teardown reports that meanwhile, and retries. */
+async function tagRest(context: Context, stack: Stack): Promise<void> {
+  const { run, state, may, now } = context;
+  const from = state.adoption?.from ?? 'fairlead';
+  const parts = adoptionTags(stack, ownerOf(context, stack.life), from);
+  const left: string[] = [];
+  for (const { id, tags } of parts.filter(({ id }) => stack.untagged?.includes(id))) {
+    const tagged =
+      may.remove &&
+      (await writeTags(run.cloud, id, tags).then(
+        () => true,
+        () => false,
+      ));
+    if (!tagged) left.push(id);
+    else markStale(Object.assign(stack, { taggedAt: now() }), now());
+  }
+  stack.untagged = left.length > 0 ? left : undefined;
+}
+
 /** Rethrows, unless the part is gone or the Service is leaving. False: the adoption must be given up. */
 async function passOver(
   context: Context,
@@ -91,6 +113,7 @@ async function passOver(
     return false;
   }
   // The next read drops the part if it is gone, and reports it if it is only untagged.
+  if (found) stack.untagged = sortedSet([...(stack.untagged ?? []), id]);
   markStale(stack);
   return true;
 }

@@ -20,6 +20,7 @@ import type { Context } from './context.js';
 import { fail, wait } from './context.js';
 import type { HealthRead, HealthWait } from './health-waits.js';
 import { healthWaits } from './health-waits.js';
+import { bookSlot } from './rate-limit.js';
 
 export async function checkHealth(
   context: Context,
@@ -32,7 +33,7 @@ export async function checkHealth(
   const judge = (): PortVerdict[] => verdictsOf(context, report, claimed);
   const due = isWaitDue(context, report, waits) ? waits : [];
   const awaited = due.flatMap(({ reads }) => reads);
-  const unserved = servingReadsDue(context, judge());
+  const unserved = await servingReadsDue(context, judge());
   const read = await readAll(context, report, [...awaited, ...unserved], awaited.length > 0);
   if (read) for (const each of due) each.conclude();
   // A replacement may just have taken over.
@@ -96,10 +97,18 @@ function isWaitDue(context: Context, report: RunReport, waits: HealthWait[]): bo
   return due;
 }
 
-function servingReadsDue(context: Context, verdicts: PortVerdict[]): HealthRead[] {
-  const stack = stackWithClients(context.state);
-  if (!stack || !hasCome(context, context.state.servingCheck?.at)) return [];
-  return verdicts.flatMap(({ toRead }) => (toRead ? { stack, set: toRead } : []));
+/** Many Services can stop serving together, so each of these reads waits for a rate-limit slot. */
+async function servingReadsDue(context: Context, verdicts: PortVerdict[]): Promise<HealthRead[]> {
+  const { state, record } = context;
+  const stack = stackWithClients(state);
+  const check = state.servingCheck;
+  if (!stack || !check || !hasCome(context, check.at)) return [];
+  const reads = verdicts.flatMap(({ toRead }) => (toRead ? { stack, set: toRead } : []));
+  if (reads.length === 0 || check.booked || record.journals?.health) return reads;
+  const slot = await bookSlot(context, 'readHealth', new Set(reads.map(({ set }) => set)).size);
+  if (!slot || hasCome(context, slot.at)) return reads;
+  state.servingCheck = { ...check, at: slot.at, booked: true };
+  return [];
 }
 
 /** New targets are read once they have had time to turn healthy, and failing ones with backoff. */
@@ -113,8 +122,15 @@ function scheduleServingCheck(context: Context, verdicts: PortVerdict[], justRea
   const since = earlier?.since ?? (justRead || !unread ? now() : undefined);
   const backoff =
     since === undefined ? timings.firstHealthRead : timings.provisioningPoll + now() - since;
-  const next = now() + Math.min(backoff, unread ? timings.firstHealthRead : timings.longestRetry);
-  const at = justRead ? next : Math.min(earlier?.at ?? next, next);
-  state.servingCheck = { at, since };
+  // The longest backoff leaves time for the slot.
+  const longest = unread
+    ? timings.firstHealthRead
+    : timings.longestRetry - timings.provisioningPoll;
+  const next = now() + Math.min(backoff, longest);
+  const booked = (!justRead && earlier?.booked) || undefined;
+  const at = justRead
+    ? next
+    : Math.min(earlier?.at ?? next, booked ? Number.POSITIVE_INFINITY : next);
+  state.servingCheck = { at, since, booked };
   run.requeueAt(at);
 }

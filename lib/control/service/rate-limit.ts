@@ -15,7 +15,8 @@ import { type Context, wait } from './context.js';
 
 /**
  * Milliseconds a call. ELB refills 0.2 creates, 3 other writes and 4 registrations a second, and 10
- * calls of any kind. Of those ten, Services in doubt get 2.5, 1 and 4.5, and are always paced.
+ * calls of any kind. Of those ten, Services in doubt get 2.5, 1 and 4.5, and ports that do not
+ * serve get 4. Those reads are always paced.
  */
 const SPACING: Record<Bucket, number> = {
   create: 5050,
@@ -24,6 +25,7 @@ const SPACING: Record<Bucket, number> = {
   readEdited: 400,
   readChanged: 1000,
   readRest: 220,
+  readHealth: 250,
 };
 
 /** How many calls may bunch up. The smallest of ELB's bursts is ten. */
@@ -49,7 +51,7 @@ async function book(
 }
 
 /** Undefined while the bucket is not paced. */
-async function bookSlot(
+export async function bookSlot(
   context: Context,
   bucket: Bucket,
   calls: number,
