@@ -4,6 +4,7 @@ import type { GroupKey, RecordAt, ServiceKey, WorkKey } from '../../ledger/keys.
 import { isAuditDue, Lease } from '../../ledger/leases.js';
 import { markStale } from '../../lifecycle/freshness.js';
 import { decodeMessage } from '../../messages/codec.js';
+import { bookOwnAudit } from '../audits.js';
 import { inParallel } from '../concern.js';
 import { reconcileNodes } from '../nodes.js';
 import { checkedCluster } from '../resync/signs.js';
@@ -63,12 +64,9 @@ async function underLease<K extends WorkKey>(
   const lease = await Lease.take(ledger, key, { now, timings, audit: auditAsked }, onCrash);
   if (!lease) return;
 
-  // Audits are the sweep's to queue, so that they never slow a change. The sweep does not see the
-  // audit of a record that keeps polling or retrying, so such a record audits itself.
   const overdue = isAuditDue(lease.record, now, timings);
-  // One that only waits for its slot to be read back must not make a second, unpaced read in it.
-  const polling = lease.record.polling === true && !('readTurn' in lease.record.state);
-  const run = new Run(scope, lease, cluster, overdue && (auditAsked || polling));
+  const audit = overdue && (auditAsked || (await auditsItself(scope, lease.record)));
+  const run = new Run(scope, lease, cluster, audit);
   try {
     if (run.vpcMismatch && !key.startsWith('service#')) run.requeueIn(timings.longestRetry);
     else await reconcile(run);
@@ -78,4 +76,12 @@ async function underLease<K extends WorkKey>(
   if (scope.mayHaveOldSettings(cluster)) run.requeueIn(timings.waitPoll);
   const dueAt = await lease.release(run.outcome);
   if (dueAt !== undefined) await scope.queue(key, dueAt);
+}
+
+/** Audits are the sweep's to queue, so that they never slow a change. It misses records that keep polling. */
+async function auditsItself(scope: Scope, record: RecordAt<WorkKey>): Promise<boolean> {
+  if (!record.polling) return false;
+  if (!('slices' in record) || record.journals?.stacks) return true;
+  // A Service that waits to be read back needs no second read.
+  return !record.state.readTurn && bookOwnAudit(scope, record).catch(() => false);
 }

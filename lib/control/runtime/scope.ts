@@ -133,6 +133,12 @@ export class Scope {
     return permissionsOf(this.settings, cluster);
   }
 
+  /** The partition that the clusters of one account and region share. */
+  get account(): Ledger {
+    const { roleArn, region } = this.settings;
+    return this.ledger.of(`${roleArn?.split(':')[4] ?? 'own'}#${region}`, 'account');
+  }
+
   get site(): string {
     const { roleArn, region, vpcId } = this.settings;
     return [vpcId, region, roleArn?.split(':')[4]].filter(Boolean).join(' in ');

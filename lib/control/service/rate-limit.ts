@@ -38,12 +38,11 @@ const ON_EC2: Step['do'][] = ['createFrontend', 'authorize', 'revoke', 'retireGr
 
 /** `next` is given the time at which the bucket has room again, and returns a later one to book it. */
 async function book(
-  { run, settings }: Context,
+  { run }: Context,
   bucket: string,
   next: (freeAt: number) => number | undefined,
 ): Promise<void> {
-  const account = `${settings.roleArn?.split(':')[4] ?? 'own'}#${settings.region}`;
-  await run.scope.ledger.of(account, 'account').update('budget', (current) => {
+  await run.scope.account.update('budget', (current) => {
     const freeAt = next(current?.lanes[bucket] ?? Number.NEGATIVE_INFINITY);
     if (freeAt === undefined) return KEEP;
     return { ...current, lanes: { ...current?.lanes, [bucket]: freeAt } };

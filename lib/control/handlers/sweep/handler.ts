@@ -5,13 +5,14 @@ import { mayLackServices } from '../../../lifecycle/trust.js';
 import { hashOf } from '../../../messages/hash.js';
 import type { ClusterRecord } from '../../../model/cluster-records.js';
 import { someOf } from '../../../plan/describe.js';
+import type { Audit } from '../../audits.js';
+import { auditsOf, queueAudits } from '../../audits.js';
 import { inParallel, wakeEverything } from '../../concern.js';
 import { advanceResync } from '../../resync/advance.js';
 import { checkedCluster } from '../../resync/signs.js';
 import { findStrays } from '../../resync/strays.js';
 import type { Runtime } from '../../runtime/runtime.js';
 import { Scope } from '../../runtime/scope.js';
-import { type Audit, auditsOf, queueAudits } from './audits.js';
 import { gaugesOf } from './gauges.js';
 import { hasResources, updateRoster } from './roster.js';
 

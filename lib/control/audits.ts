@@ -1,10 +1,11 @@
-/** Which audits a sweep queues, and how they are spread over its minute. */
-import type { ServiceKey } from '../../../ledger/keys.js';
-import { KEEP, type Waking } from '../../../ledger/ledger.js';
-import type { Managed } from '../../../model/observed.js';
-import type { Stack } from '../../../model/records.js';
-import type { Runtime } from '../../runtime/runtime.js';
-import type { Scope } from '../../runtime/scope.js';
+/** The pace of audits: which ones a sweep queues, and how they are spread over its minute. */
+
+import type { ServiceKey } from '../ledger/keys.js';
+import { KEEP, type Waking } from '../ledger/ledger.js';
+import type { Managed } from '../model/observed.js';
+import type { ServiceRecord, Stack } from '../model/records.js';
+import type { Runtime } from './runtime/runtime.js';
+import type { Scope } from './runtime/scope.js';
 
 /** ELB refills ten calls a second. Audits get a sixth, so that with strays they stay under a fifth. */
 const MS_A_CALL = 600;
@@ -34,11 +35,7 @@ export async function auditsOf(scope: Scope): Promise<Audit[]> {
 export async function queueAudits({ now, timings }: Runtime, audits: Audit[]): Promise<void> {
   let waiting = audits.toSorted((a, b) => a.at - b.at);
   if (!waiting[0]) return;
-  const { ledger, settings } = waiting[0].scope;
-  const account = ledger.of(
-    `${settings.roleArn?.split(':')[4] ?? 'own'}#${settings.region}`,
-    'account',
-  );
+  const { account } = waiting[0].scope;
   const nextSweep = now() + timings.sweepInterval;
   let freeAt = Math.max(now(), (await account.get('budget'))?.lanes.audits ?? 0);
   while (waiting[0] && freeAt < nextSweep) {
@@ -55,6 +52,21 @@ export async function queueAudits({ now, timings }: Runtime, audits: Audit[]): P
       ? KEEP
       : { ...current, lanes: { ...current?.lanes, audits: freeAt } },
   );
+}
+
+/** For an audit that the sweep did not queue. False if the account's audits are ahead of their pace. */
+export async function bookOwnAudit(scope: Scope, { state }: ServiceRecord): Promise<boolean> {
+  const { now, timings } = scope;
+  const calls = state.stacks.reduce((sum, stack) => sum + callsToRead(stack), SHARED_CALLS);
+  let booked = false;
+  await scope.account.update('budget', (current) => {
+    const freeAt = Math.max(now(), current?.lanes.audits ?? 0);
+    // No more at once than one of the sweep's invocations makes.
+    booked = freeAt <= now() + timings.scaled(CALLS_TOGETHER * MS_A_CALL);
+    const audits = freeAt + timings.scaled(calls * MS_A_CALL);
+    return booked ? { ...current, lanes: { ...current?.lanes, audits } } : KEEP;
+  });
+  return booked;
 }
 
 /** The first of a cluster's audits, and as many of the next as fit beside it. */
