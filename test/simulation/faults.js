@@ -63,4 +63,32 @@ export const FAULTS = {
     to: 'false',
     breaks: /^After \w+: exposure/,
   },
+  // Parts that a leaving Service could not tag are never tried again, and so never deleted.
+  'tags-adopted-parts-once-a-denial-ends': {
+    file: 'lib/control/adoption/finish.ts',
+    from: 'if (each.untagged)',
+    to: 'if (false)',
+    breaks: /^At rest: /,
+  },
+  // Pods move to a port that has no rule, and their old port is deregistered.
+  'keeps-old-targets-of-inferred-stack-until-new-are-let-in': {
+    file: 'lib/lifecycle/desired.ts',
+    from: 'wanted.some(isLetIn)',
+    to: 'true',
+    breaks: /^After DeregisterTargets: outage/,
+  },
+  // A batch that does not fit costs a port its only target, although part of it would fit.
+  'registers-what-fits-before-last-target-goes': {
+    file: 'lib/aws/apply/targets.ts',
+    from: 'refused === 1 &&',
+    to: '',
+    breaks: /^After DeregisterTargets: outage/,
+  },
+  // A preview takes the time of a dead reconcile's lease for its own, and finds none left.
+  'previews-record-whose-lease-is-held': {
+    file: 'lib/control/dry-run.ts',
+    from: 'lease: undefined',
+    to: '',
+    breaks: /no time left/,
+  },
 };

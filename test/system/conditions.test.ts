@@ -219,3 +219,42 @@ it('a serving condition that is missing, as after an upgrade of the forwarder, c
   await t.wait(0.1);
   expect(t.serving('web').status).toBe('True');
 });
+
+it('a pod in a crash loop that never passes its health check is told of once', async () => {
+  const t = setUp();
+  const pod = podOn(t, 0);
+  t.aws.seed.setTargetHealthy(pod.addresses[0], false);
+  t.cluster.kube.apply(podService('web'));
+  for (let round = 0; round < 4; round++) {
+    await t.apply(slice('web', [pod]), 6);
+    await t.apply(slice('web', [unready(pod)]), 2);
+  }
+  expect(['TargetsUnhealthy', 'NoTargets'].map((reason) => t.events('web', reason).length)).toEqual(
+    [1, 1],
+  );
+});
+
+it('conditions that someone overwrites are put back by the next inventory', async () => {
+  const t = setUp();
+  await t.apply(service('web'), 6);
+  const conditions = t
+    .get('web')
+    .status.conditions.map((each) => ({ ...each, status: 'False', reason: 'Hand' }));
+  t.cluster.kube.patch('Service', 'web', { status: { conditions } });
+  await t.wait(5.1);
+  expect([t.condition('web').status, t.serving('web').status]).toEqual(['True', 'True']);
+});
+
+it('many Services that stop serving together are read within the budget', async () => {
+  const t = setUp({ aws: { delays: {} } });
+  for (const { id } of t.instances) t.aws.seed.setTargetHealthy(id, false);
+  const names = Array.from({ length: 30 }, (_, index) => `web-${index}`);
+  for (const name of names) t.cluster.kube.apply(service(name, { ports: [80, 443] }));
+  await t.wait(1);
+  t.aws.throttling = true;
+  await t.wait(25);
+  expect(new Set(names.map((name) => t.serving(name).reason))).toEqual(
+    new Set(['TargetsUnhealthy']),
+  );
+  expect(t.aws.calls.filter(({ error }) => error === 'Throttling')).toEqual([]);
+});

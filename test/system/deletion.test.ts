@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { handOverGroup } from '../../lib/control/security-groups/deletion.js';
 import { allowByHand, annotations, MINUTE, service, setUp, usersGroup } from './harness.js';
 
 const POLICY = 'fairlead.dev/deletion-policy';
@@ -261,4 +262,15 @@ describe('teardown follows the record and the tags', () => {
     expect(t.groups('frontend')).toHaveLength(1);
     expect((await groupRecords(t))[0].stuck.blockers.join()).toMatch(/tags/);
   });
+});
+
+it('a group that is handed over again within a minute gets another execution', async () => {
+  const t = setUp();
+  const scope = t.world.scope(t.cluster);
+  await t.wait(1);
+  for (let round = 0; round < 2; round++) {
+    await handOverGroup(scope, { id: 'sg-0123456789abcdef0', name: 'gone' }, {}, []);
+    await t.wait(0.1);
+    expect([...(await scope.ledger.list('group')).keys()]).toEqual([]);
+  }
 });

@@ -1,6 +1,6 @@
 /** An edit that narrows access waits for nothing. */
 import { describe, expect, it } from 'vitest';
-import { CLIENT, OUTSIDER, service, setUp, watch } from './harness.js';
+import { CLIENT, INSIDER, OUTSIDER, service, setUp, watch } from './harness.js';
 
 const WIDE = { ports: [80, 443] };
 const NARROW = { ports: [80], loadBalancerSourceRanges: ['203.0.113.0/24'] };
@@ -71,4 +71,35 @@ it('an invalid edit narrows nothing, and undoing a narrowing that waited opens a
   await t.apply(service('web', WIDE));
   expect(t.serves('web', { port: 443, client: OUTSIDER })).toBe(true);
   t.expectReady('web');
+});
+
+it("an internal NLB without groups is narrowed from the VPC's ranges ahead of consent", async () => {
+  const t = setUp();
+  const annotate = { scheme: 'internal', 'disable-nlb-sg': 'true' };
+  await t.apply(service('web', { annotate }));
+  expect(t.isOpen('web', { client: INSIDER })).toBe(true);
+  const edit = {
+    annotate: { ...annotate, name: 'renamed' },
+    loadBalancerSourceRanges: ['10.0.100.0/24'],
+  };
+  await t.apply(service('web', edit), 0.5);
+  expect([INSIDER, '10.0.100.7'].map((client) => t.isOpen('web', { client }))).toEqual([
+    false,
+    true,
+  ]);
+});
+
+it("one of a port's two protocols is closed ahead of consent", async () => {
+  const t = setUp();
+  const [tcp, udp] = ['TCP', 'UDP'].map((protocol) => ({
+    name: protocol.toLowerCase(),
+    port: 53,
+    nodePort: 30053,
+    protocol,
+  }));
+  await t.apply(service('web', { ports: [tcp, udp] }));
+  const open = () => ['tcp', 'udp'].map((protocol) => t.isOpen('web', { port: 53, protocol }));
+  expect(open()).toEqual([true, true]);
+  await t.apply(service('web', { ports: [tcp], annotate: { name: 'renamed' } }), 0.5);
+  expect(open()).toEqual([true, false]);
 });
