@@ -1,5 +1,5 @@
 /** Whether a wanted blueprint is an edit or a replacement, and whether it may go ahead. */
-import { parseRule, trafficRanges } from '../model/access.js';
+import { clientsOf, parseRule, trafficRanges } from '../model/access.js';
 import { mayHaveBalancer } from '../model/balancer.js';
 import { cidrContains } from '../model/cidr.js';
 import { PROGRESS } from '../model/conditions.js';
@@ -26,11 +26,20 @@ export interface Proposal {
 export function proposalFor(situation: Situation, wanted: Blueprint): Proposal {
   const serving = stackIn(situation.state, 'serving');
   const incoming = stackIn(situation.state, 'incoming');
-  const replacement = serving && replacementOf(comparableTo(serving, wanted), wanted);
+  const replacement = serving && replacementOf(withFormerClients(serving, wanted), wanted);
   if (!replacement) return { consented: true, dropped: incoming };
   const consent = consentTo(situation, serving, replacement);
   const fits = incoming && !replacementOf(comparableTo(incoming, wanted), wanted);
   return { replacement, ...consent, dropped: consent.consented && fits ? undefined : incoming };
+}
+
+/** The rules of clients that a stack no longer admits may still stand, and would let them into its successor. */
+function withFormerClients(stack: Stack, wanted: Blueprint): Blueprint {
+  const blueprint = comparableTo(stack, wanted);
+  const { spec } = blueprint;
+  if (!stack.formerClients || spec.security.mode !== 'none') return blueprint;
+  const clients = [...clientsOf(blueprint), ...stack.formerClients];
+  return { ...blueprint, spec: { ...spec, security: { ...spec.security, clients } } };
 }
 
 /** `allow-replacement: "true"` covers an outage only if it was set after the outage was announced. */

@@ -111,7 +111,12 @@ function outgoingPools(fitting: Fitting): (Pool & { name: string })[] {
     const selection = selections.get(type) ?? selectAs(type);
     selections.set(type, selection);
     const selected = selection.byPort.get(listener.port) ?? [];
-    const current = type === 'ip' ? selected : selected.map((target) => ({ ...target, port }));
+    // Only the ports that it has are known to be open on the pods' security groups.
+    const ports = new Set(targets.map((target) => target.port));
+    const current =
+      type === 'ip'
+        ? selected.filter((target) => ports.has(target.port))
+        : selected.map((target) => ({ ...target, port }));
     const wanted = current.length > 0 ? [...current, ...lastHealthy(group, current)] : targets;
     return { name, wanted, present: keysOf(targets), crossZone: isCrossZone(spec, attributes) };
   });

@@ -91,4 +91,18 @@ export const FAULTS = {
     to: '',
     breaks: /no time left/,
   },
+  // A public NLB without groups is built beside rules that its internal predecessor's clients still have.
+  'judges-overlap-by-clients-that-were-narrowed-away': {
+    file: 'lib/lifecycle/destination.ts',
+    from: '!stack.formerClients ||',
+    to: 'true ||',
+    breaks: /^After \w+: exposure/,
+  },
+  // The target group that serves follows its pods to a port for which nothing has been claimed.
+  'keeps-outgoing-group-on-ports-that-are-open': {
+    file: 'lib/plan/quotas.ts',
+    from: 'ports.has(target.port)',
+    to: 'true',
+    breaks: /^After DeregisterTargets: outage/,
+  },
 };

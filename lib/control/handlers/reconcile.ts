@@ -83,5 +83,8 @@ async function auditsItself(scope: Scope, record: RecordAt<WorkKey>): Promise<bo
   if (!record.polling) return false;
   if (!('slices' in record) || record.journals?.stacks) return true;
   // A Service that waits to be read back needs no second read.
-  return !record.state.readTurn && bookOwnAudit(scope, record).catch(() => false);
+  if (record.state.readTurn) return false;
+  // A retry has its backoff. Without the audit that failed, the error would seem to be over.
+  if (record.failingSince !== undefined) return true;
+  return bookOwnAudit(scope, record).catch(() => false);
 }

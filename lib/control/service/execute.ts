@@ -153,7 +153,8 @@ function narrowAccess(
     for (const [, until] of deadlines) context.run.requeueAt(until);
     kept = deadlines.map(([rule]) => rule);
   }
-  stack.formerClients = undefined;
+  // Whether a replacement that waits may overlap this stack is still judged by them.
+  if (!context.state.pending) stack.formerClients = undefined;
   stack.held = { ...access, grants: sortedSet([...access.grants, ...kept]) };
   return granted;
 }

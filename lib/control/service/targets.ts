@@ -101,7 +101,7 @@ export async function prepareTargets(
       },
     });
     // Nothing wakes the Service for an outgoing target group's targets, or for the room that it leaves.
-    if (selection.outgoing?.size) run.requeueIn(context.timings.waitPoll);
+    if (selection.outgoing?.size && !stack?.inferred) run.requeueIn(context.timings.waitPoll);
     chosen.set(blueprint, { stack, targets: { selection, access } });
     return { selection, access };
   };
