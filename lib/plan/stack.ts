@@ -165,7 +165,10 @@ function nlbParts(desired: Desired, observed: Observed): Parts {
 /** When targets change faster than AWS takes the calls, the ports take turns. */
 function longestWaitingFirst({ targetGroups }: Observed, steps: Step[]): Step[] {
   const changedAt = new Map(
-    targetGroups.map(({ name, changedAt }) => [name, Math.max(0, ...Object.values(changedAt))]),
+    targetGroups.map(({ name, changedAt = {} }) => [
+      name,
+      Math.max(0, ...Object.values(changedAt)),
+    ]),
   );
   const lastAt = (step: Step): number => ('name' in step && changedAt.get(step.name)) || 0;
   return steps.length > 1 ? steps.toSorted((a, b) => lastAt(a) - lastAt(b)) : steps;
