@@ -47,7 +47,8 @@ export async function execute(
       await tearDown(context, report, stack, protection);
   };
   // A new load balancer may need the name or the addresses of an old one. One that serves goes first.
-  const builds = state.stacks.some((stack) => takesEdits(stack) && !stack.view.loadBalancer);
+  const edited = state.stacks.filter(takesEdits);
+  const builds = edited.length === 0 || edited.some(({ view }) => !view.loadBalancer);
   if (builds) await remove();
   const settled = new Set<Stack>();
   for (const stack of state.stacks.filter(isLive)) {
