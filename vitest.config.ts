@@ -33,7 +33,8 @@ const REAL = ['test/real/**/*.test.ts'];
 const INSTALL = ['test/install/package.test.ts'];
 
 // `npm run test:full` runs the projects named `full:*`, and `npm test` the others. A file that no
-// list above names is a fast test, so each file is run by exactly one of the two.
+// list above names is a fast test, so each file is run by exactly one of the two. `.ci/run` names
+// each `full:*` project.
 export default defineConfig({
   test: {
     projects: [
